@@ -1,0 +1,9 @@
+"""The exceptions that callers are meant to catch."""
+
+
+class FastgaitError(Exception):
+    """Something the user can put right. The message says what."""
+
+
+class UnreadableError(FastgaitError):
+    """One file is damaged, is not what its name says, or is past a limit."""

@@ -1,0 +1,89 @@
+"""Silhouettes to a Walk: keep the person, skip spoiled frames, scale, centre and face left."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels.cutout import cut_out, redraw
+from ..settings import HEIGHT, WIDTH, Settings
+from .walk import Walk
+
+_SHORTEST_FIGURE = 8
+# A frame is a fragment or a merger if its height is this far from its neighbours' median.
+_HEIGHT_RANGE = (0.6, 1.5)
+
+
+@dataclass
+class Figure:
+    """The person in one frame. The crop has a margin of one pixel, so it may start at -1."""
+
+    crop: NDArray[np.uint8]
+    top: float
+    left: float
+    head: float  # mean columns, within the crop
+    body: float
+    frame_shape: tuple[int, int]
+    number: int = 0
+    time: float = 0.0
+    grey: NDArray[np.uint8] | None = None
+
+    @property
+    def height(self) -> int:
+        return max(self.crop.shape[0] - 2, 0)
+
+    @property
+    def spans_frame(self) -> bool:
+        return self.height >= 0.9 * self.frame_shape[0]
+
+    @property
+    def is_cut(self) -> bool:
+        bottom, right = self.top + self.crop.shape[0], self.left + self.crop.shape[1]
+        return min(self.top, self.left) < 0 or bottom > self.frame_shape[0] or right > self.frame_shape[1]
+
+
+def find_figures(frames: NDArray[np.uint8]) -> list[Figure]:
+    """The person in each frame of a (T, H, W) stack, white on black."""
+    crops, table = cut_out(frames)
+    shape = frames.shape[1], frames.shape[2]
+    return [Figure(crop, *row, frame_shape=shape) for crop, row in zip(crops, table.tolist(), strict=True)]
+
+
+def normalise(figures: list[Figure], interval: float, settings: Settings, *, cropped: bool = False) -> Walk | None:
+    """The walk in these figures, or None if no frame is usable.
+
+    Frames that were `cropped` to the person have lost their position: the image edge then cuts nothing,
+    and there is no direction of travel to mirror by.
+    """
+    figures = [figure for figure in figures if figure.height >= _SHORTEST_FIGURE]
+    cropped = cropped or 2 * sum(figure.spans_frame for figure in figures) > len(figures)
+    figures = _of_steady_height([figure for figure in figures if cropped or not figure.is_cut])
+    if not figures:
+        return None
+    heights = np.array([figure.height for figure in figures])
+    centres = np.array([getattr(figure, settings.centre) for figure in figures])
+    spacing = heights / HEIGHT
+    placements = np.column_stack([0.5 + spacing / 2, centres - spacing * (WIDTH - 1) / 2, spacing])
+    times = np.array([figure.time for figure in figures])
+    travel = (figures[-1].left + figures[-1].head - figures[0].left - figures[0].head) / np.median(heights)
+    # Toward the camera a walker drifts sideways too, but by less than a quarter of their height a second.
+    mirrored = not cropped and bool(travel > min(0.5, 0.25 * (times[-1] - times[0])))
+
+    def draw(crops: list[NDArray[np.uint8]]) -> NDArray[np.uint8]:
+        drawn = redraw(crops, placements, HEIGHT, WIDTH)
+        return drawn[:, :, ::-1].copy() if mirrored else drawn
+
+    greys = [figure.grey for figure in figures if figure.grey is not None]
+    numbers = np.array([figure.number for figure in figures])
+    silhouettes = draw([figure.crop for figure in figures])
+    return Walk(silhouettes, times, numbers, settings, draw(greys) if greys else None, interval, mirrored)
+
+
+def _of_steady_height(figures: list[Figure]) -> list[Figure]:
+    if len(figures) < 5:
+        return figures
+    heights = np.array([figure.height for figure in figures])
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(heights, 7, mode="reflect"), 15)
+    ratios = heights / np.sort(windows, axis=1)[:, 7]
+    low, high = _HEIGHT_RANGE
+    return [figure for figure, ratio in zip(figures, ratios.tolist(), strict=True) if low < ratio < high]

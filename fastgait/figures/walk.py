@@ -1,0 +1,98 @@
+"""A normalised walk: what every feature starts from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..settings import FRAME_RATE, HEIGHT, Settings
+from . import cycles
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class Walk:
+    """One person, 128 pixels tall, centred and facing left.
+
+    silhouettes: uint8 (T, 128, 100), anti-aliased.
+    times: when each frame was taken, in seconds.
+    numbers: each frame's number in its source.
+    grey: from video, the figure's grey levels on black, shaped like `silhouettes`.
+    """
+
+    silhouettes: NDArray[np.uint8]
+    times: NDArray[np.float64]
+    numbers: NDArray[np.int64]
+    settings: Settings = field(default_factory=Settings)
+    grey: NDArray[np.uint8] | None = None
+    interval: float = 1 / FRAME_RATE
+    mirrored: bool = False
+    _shared: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.silhouettes)
+
+    def shared(self, step: Callable[..., T], *arguments: Any) -> T:
+        """`step(walk, *arguments)`, computed once however many methods ask for it."""
+        if (step, arguments) not in self._shared:
+            self._shared[step, arguments] = step(self, *arguments)
+        result: T = self._shared[step, arguments]
+        return result
+
+    @property
+    def masks(self) -> NDArray[np.bool_]:
+        """The silhouettes in black and white."""
+        return self.shared(_masks)
+
+    @property
+    def linked(self) -> NDArray[np.bool_]:
+        """For each frame but the last, whether the next follows it without a gap."""
+        return np.diff(self.times) < 1.6 * self.interval
+
+    @property
+    def signal(self) -> NDArray[np.float64]:
+        """The number of figure pixels in the lower half of each frame."""
+        return self.shared(_lower_half)
+
+    def period(self, estimator: cycles.Estimator = "minima") -> float | None:
+        """The length of a gait cycle in seconds, if one shows."""
+        return self.shared(_period, estimator)
+
+    @property
+    def whole_cycles(self) -> int:
+        return cycles.whole_cycles(self.times, self.interval, self.period())
+
+    def weights(self, estimator: cycles.Estimator = "minima") -> NDArray[np.float64]:
+        """Each frame's share of a template, as `settings.frames` asks. They sum to 1."""
+        return self.shared(_weights, estimator)
+
+    def pair_weights(self, estimator: cycles.Estimator = "minima") -> NDArray[np.float64]:
+        """The same for each pair of consecutive frames: 0 across a gap, and all 0 if no pair is linked."""
+        weights = self.weights(estimator)[:-1] * self.linked
+        return weights / (weights.sum() or 1)
+
+    def average(self, images: NDArray[Any]) -> NDArray[np.float32]:
+        """The weighted mean of one uint8 or bool image for each frame."""
+        from ..kernels.averages import weighted_sum
+
+        return weighted_sum(images, self.weights())
+
+
+def _masks(walk: Walk) -> NDArray[np.bool_]:
+    return walk.silhouettes > 127
+
+
+def _lower_half(walk: Walk) -> NDArray[np.float64]:
+    return walk.silhouettes[:, HEIGHT // 2 :].sum(axis=1, dtype=np.uint16).sum(axis=1) / 255
+
+
+def _period(walk: Walk, estimator: cycles.Estimator) -> float | None:
+    estimate = cycles.period_by_burg if estimator == "burg" else cycles.period_by_minima
+    return estimate(walk.times, walk.signal)
+
+
+def _weights(walk: Walk, estimator: cycles.Estimator) -> NDArray[np.float64]:
+    return cycles.frame_weights(walk.times, walk.interval, walk.period(estimator), walk.settings.frames)

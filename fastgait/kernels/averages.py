@@ -1,0 +1,21 @@
+"""Weighted sums of frames, which most templates are."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .jit import kernel, readable
+
+
+def weighted_sum(frames: NDArray[np.uint8] | NDArray[np.bool_], weights: NDArray[np.floating]) -> NDArray[np.float32]:
+    """Σ weights[t] * frames[t] over a (T, ...) stack."""
+    out = np.zeros(frames.shape[1:], np.float32)
+    _add_frames(readable(frames), readable(weights.astype(np.float32)), out.reshape(-1))
+    return out
+
+
+@kernel
+def _add_frames(frames: NDArray[np.uint8], weights: NDArray[np.float32], out: NDArray[np.float32]) -> None:
+    for frame in range(weights.size):
+        weight = weights[frame]
+        for index in range(out.size):
+            out[index] += weight * np.float32(frames[np.uint64(frame * out.size + index)])

@@ -1,0 +1,85 @@
+"""The one place for JIT options, the compiled-code cache and the arrays that kernels accept."""
+
+import hashlib
+import logging
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import event
+from numpy.typing import DTypeLike, NDArray
+
+# Kernels allocate nothing, so they need no reference counts. `contract` allows FMA and keeps NaN checks.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
+_CACHE_LINE = 64
+
+
+def _cache_folder() -> str | None:
+    """A writable folder named after all kernel sources: Numba misses edits to a callee in another file."""
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    home = numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    try:
+        folder = Path(home).expanduser() / "fastgait" / hashlib.sha256(sources).hexdigest()[:16]
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except (OSError, RuntimeError):
+        return None
+    return str(folder)
+
+
+_CACHE_FOLDER = _cache_folder()
+
+
+class _CompileNotice(event.Listener):
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith(__package__):
+            self.given = True
+            later = "later runs skip this" if _CACHE_FOLDER else "set NUMBA_CACHE_DIR to keep the result"
+            logging.getLogger("fastgait").info("Compiling kernels for this CPU; %s.", later)
+
+    def on_end(self, ended: Any) -> None:
+        """Numba requires both hooks."""
+
+
+event.register("numba:compile", _CompileNotice())
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile an entry point on its first call and keep the machine code on disk."""
+    users_folder = numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = _CACHE_FOLDER or users_folder
+    try:
+        return numba.njit(nogil=True, cache=_CACHE_FOLDER is not None, **_OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+def step(function: Callable[..., Any]) -> Any:
+    """Compile a loop that only kernels call."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def formula(function: Callable[..., Any]) -> Any:
+    """Compile a few vector operations that must be inlined to stay in registers."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def readable(array: NDArray[Any]) -> NDArray[Any]:
+    """A flat read-only view, so that every memory layout shares one compiled signature."""
+    flat = np.ascontiguousarray(array).reshape(-1)
+    flat.flags.writeable = False
+    return flat.view(np.uint8) if flat.dtype == bool else flat
+
+
+def scratch(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    """Zeros that start on a cache line."""
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(shape)

@@ -1,0 +1,158 @@
+"""Solve ΔU = -1 on a silhouette by red-black SOR with Chebyshev's schedule for ω.
+
+People are tall, so lanes run down the columns. Even and odd rows lie in separate planes, which makes a
+block of 16 lanes one colour and puts three of its four neighbours on cache-line boundaries. Only blocks
+that touch the figure are visited.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .jit import kernel, readable, scratch, step
+from .runs import find_runs, run_buffers
+from .simd import LANES, flags_from, largest, load, maximum, splat, store, where
+
+Floats = NDArray[np.float32]
+Ints = NDArray[np.int32]
+
+TOLERANCE = 1e-3
+# Chebyshev's bound holds for each error mode; at one pixel several modes can add up.
+_MODES_ADDING_UP = 2.0
+_BAND = 2 * LANES
+
+
+def solve_poisson(masks: NDArray[np.bool_]) -> Floats:
+    """U for each (H, W) mask of a stack, to within TOLERANCE of that frame's peak."""
+    count, height, width = masks.shape
+    fields = np.zeros(masks.shape, np.float32)
+    bands = -(-height // _BAND)
+    u = scratch(2, width + 2, ((bands + 1) | 1) * LANES)
+    blocks = np.empty((4, bands * (width // 2 + 1) + 1, 2), np.int32)
+    toggles = np.zeros(width + 1, np.int64)
+    _solve_frames(readable(masks), count, height, width, fields, u, blocks, toggles, *run_buffers(height, width))
+    return fields
+
+
+@step
+def _cover(edges: Ints, first_run: Ints, height: int, u: Floats, toggles: Ints, blocks: Ints) -> None:
+    """List the figure's blocks as (offset, lane bits), by row and column parity. Row 0 holds the count."""
+    for group in range(4):
+        blocks[group, 0, 0] = 0
+    for top in range(0, height, _BAND):
+        left, right = toggles.size, 0
+        for y in range(top, min(top + _BAND, height)):
+            for edge in range(2 * first_run[y], 2 * first_run[y + 1]):
+                x = edges[edge]
+                toggles[x] ^= 1 << ((y & 1) * LANES + ((y - top) >> 1))
+                left, right = min(left, x), max(right, x)
+        inside = 0
+        for x in range(left, right + 1):
+            inside ^= toggles[x]
+            toggles[x] = 0
+            for odd in range(2):
+                bits = inside >> (odd * LANES) & 0xFFFF
+                if bits:
+                    group = 2 * ((x + odd) & 1) + odd
+                    blocks[group, 0, 0] += 1
+                    row = blocks[group, 0, 0]
+                    blocks[group, row, 0] = (odd * u.shape[1] + x + 1) * u.shape[2] + top // 2
+                    blocks[group, row, 1] = bits
+
+
+@step
+def _guess_peak(edges: Ints, first_run: Ints, height: int) -> float:
+    """U's peak if each row were its longest run: a torso of width w peaks near w²/11."""
+    peak, conductance = 0.3, 0.1
+    for y in range(height):
+        longest = 0
+        for run in range(first_run[y], first_run[y + 1]):
+            longest = max(longest, edges[2 * run + 1] - edges[2 * run])
+        # A running mean of 1 / peak over about one width, since a narrow neck drains the rows near it.
+        conductance += (11 / (longest + 1) ** 2 - conductance) * min(1.0, 1.5 * math.sqrt(conductance))
+        peak = max(peak, 1 / conductance)
+    return peak
+
+
+@step
+def _relax(u: Floats, blocks: Ints, colour: int, omega: float) -> None:
+    """Move one colour's pixels ω of the way to the mean of their neighbours plus 1/4."""
+    gain, pitch = splat(omega / 4), u.shape[2]
+    for odd in range(2):
+        group = blocks[2 * colour + odd]
+        near = (1 - 2 * odd) * u.shape[1] * pitch
+        far = near + 2 * odd - 1
+        for block in range(1, group[0, 0] + 1):
+            at = group[np.uint64(block), 0]
+            own = load(u, at)
+            around = (load(u, at - pitch) + load(u, at + pitch)) + (load(u, at + near) + load(u, at + far))
+            value = own + gain * (around - 4 * own + 1)
+            store(u, at, where(flags_from(group[np.uint64(block), 1]), value, 0))
+
+
+@step
+def _peak(u: Floats, blocks: Ints) -> float:
+    peak = splat(0.3)
+    for group in range(2):
+        for block in range(1, blocks[group, 0, 0] + 1):
+            peak = maximum(peak, load(u, blocks[group, block, 0]))
+    return largest(peak)
+
+
+@step
+def _iterate(u: Floats, blocks: Ints, assumed: float) -> None:
+    """Sweep until Chebyshev's bound on the error is within the tolerance.
+
+    No eigenvalue of -Δ lies below 1 / max U, so the bound follows from U's own peak. The schedule is
+    made for an `assumed` peak, and starts again from the peak reached if that was far off.
+    """
+    goal = TOLERANCE / _MODES_ADDING_UP
+    error = 1.0
+    while error > goal:
+        jacobi = 1 - 1 / (4 * assumed)
+        rate = math.acosh(1 / jacobi)
+        _relax(u, blocks, np.int64(0), 1.0)
+        omega, steps, check, slowest = 2.0, 1, 2.5 / rate, 1.0
+        while True:
+            omega = 1 / (1 - jacobi * jacobi * omega / 4)
+            _relax(u, blocks, steps & 1, omega)
+            steps += 1
+            if steps < check:
+                continue
+            done = steps - 1
+            peak = _peak(u, blocks)
+            lag = math.acosh(max((1 - 1 / (4 * peak)) / jacobi, 1.0))
+            slowest = math.cosh(done * lag) / math.cosh(done * rate)
+            if error * slowest <= goal or not 0.5 < peak / assumed < 1.2:
+                break
+            check = steps + math.log(error * slowest / goal) / (rate - lag)
+        error *= slowest
+        assumed = peak * (1 + min(2 * error, 1.0))
+
+
+@kernel
+def _solve_frames(
+    masks: NDArray[np.uint8],
+    count: int,
+    height: int,
+    width: int,
+    fields: Floats,
+    u: Floats,
+    blocks: Ints,
+    toggles: Ints,
+    edges: Ints,
+    first_run: Ints,
+) -> None:
+    for frame in range(count):
+        if find_runs(masks, frame * height * width, height, width, np.int64(0), edges, first_run) == 0:
+            continue
+        _cover(edges, first_run, height, u, toggles, blocks)
+        _iterate(u, blocks, _guess_peak(edges, first_run, height))
+        for y in range(height):
+            for run in range(first_run[y], first_run[y + 1]):
+                for x in range(edges[2 * run], edges[2 * run + 1]):
+                    fields[frame, y, np.uint64(x)] = u[y & 1, np.uint64(x + 1), y >> 1]
+        for group in range(4):
+            for block in range(1, blocks[group, 0, 0] + 1):
+                store(u, blocks[group, block, 0], splat(0))

@@ -1,0 +1,38 @@
+"""The choices that shape a template."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from .errors import FastgaitError
+
+Centre = Literal["head", "body"]
+Frames = Literal["balanced", "all", "cycles"]
+Quality = Literal["fast", "accurate"]
+
+# Raise this whenever a change to the code alters any template, so that stored ones are made again.
+ALGORITHMS = 1
+HEIGHT, WIDTH, FLOW_WIDTH = 128, 100, 88
+FRAME_RATE = 25.0  # assumed for frames without a clock, and the rate at which motion is expressed
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How walks become templates.
+
+    centre: put the head or, as the papers do, the whole body's centroid on the middle column.
+    frames: weight every phase of the step equally, weight all frames equally, or keep whole cycles only.
+    psi_threshold: `prw-gei` removes pixels whose scaled Ψ exceeds this.
+    flow_quality: passed to `optical_flow`.
+    """
+
+    centre: Centre = "head"
+    frames: Frames = "balanced"
+    psi_threshold: int = 160
+    flow_quality: Quality = "fast"
+
+    def __post_init__(self) -> None:
+        for name, choices in (("centre", Centre), ("frames", Frames), ("flow_quality", Quality)):
+            if getattr(self, name) not in get_args(choices):
+                raise FastgaitError(f"{name} must be one of {', '.join(get_args(choices))}.")
+        if not 1 <= self.psi_threshold <= 255:
+            raise FastgaitError(f"The Ψ threshold must lie in 1..255, not {self.psi_threshold}.")
