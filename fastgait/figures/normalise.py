@@ -11,7 +11,9 @@ from .walk import Walk
 
 _SHORTEST_FIGURE = 8
 # A frame is a fragment or a merger if its height is this far from its neighbours' median.
-_HEIGHT_RANGE = (0.6, 1.5)
+_HEIGHT_RANGE = (0.5, 1.5)
+# A top or bottom that jumps by this share of the height is a lost head or foot, or a shadow.
+_JUMP = 0.05
 
 
 @dataclass
@@ -60,10 +62,13 @@ def normalise(figures: list[Figure], interval: float, settings: Settings, *, cro
     figures = _of_steady_height([figure for figure in figures if cropped or not figure.is_cut])
     if not figures:
         return None
-    heights = np.array([figure.height for figure in figures])
+    tops, heights = np.array([(figure.top, figure.height) for figure in figures]).T
+    above = below = np.zeros(len(figures))
+    if not cropped:
+        above, below = _repairs(tops, heights), _repairs(tops + heights, heights)
     centres = np.array([getattr(figure, settings.centre) for figure in figures])
-    spacing = heights / HEIGHT
-    placements = np.column_stack([0.5 + spacing / 2, centres - spacing * (WIDTH - 1) / 2, spacing])
+    spacing = np.maximum(heights + below - above, _SHORTEST_FIGURE) / HEIGHT
+    placements = np.column_stack([0.5 + above + spacing / 2, centres - spacing * (WIDTH - 1) / 2, spacing])
     times = np.array([figure.time for figure in figures])
     travel = (figures[-1].left + figures[-1].head - figures[0].left - figures[0].head) / np.median(heights)
     # Toward the camera a walker drifts sideways too, but by less than a quarter of their height a second.
@@ -79,11 +84,22 @@ def normalise(figures: list[Figure], interval: float, settings: Settings, *, cro
     return Walk(silhouettes, times, numbers, settings, draw(greys) if greys else None, interval, mirrored)
 
 
+def _running_median(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    if len(values) < 5:
+        return values
+    padded = np.concatenate([values[7:0:-1], values, values[-2:-9:-1]])
+    reach = (len(padded) - len(values)) // 2
+    return np.sort(padded[np.arange(len(values))[:, None] + np.arange(2 * reach + 1)], axis=1)[:, reach]
+
+
+def _repairs(rows: NDArray[np.float64], heights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """What to add to the rows that jump away from their neighbours'."""
+    offsets = _running_median(rows) - rows
+    return offsets * (np.abs(offsets) > _JUMP * heights)
+
+
 def _of_steady_height(figures: list[Figure]) -> list[Figure]:
-    if len(figures) < 5:
-        return figures
-    heights = np.array([figure.height for figure in figures])
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(heights, 7, mode="reflect"), 15)
-    ratios = heights / np.sort(windows, axis=1)[:, 7]
+    heights = np.array([figure.height for figure in figures], float)
+    ratios = heights / _running_median(heights)
     low, high = _HEIGHT_RANGE
     return [figure for figure, ratio in zip(figures, ratios.tolist(), strict=True) if low < ratio < high]

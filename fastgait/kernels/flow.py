@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .functions import clamp
 from .jit import formula, kernel, readable, scratch, step
 from .resample import Grid, resample, resample_buffer
 from .simd import (
@@ -183,8 +184,8 @@ def _warp(planes: Floats, level: Level, second: Floats, offset: int) -> None:
     for colour in range(2):
         start, end, _ = _colour(planes, level, colour)
         for at in range(start, end, LANES):
-            x = minimum(maximum(_get(planes, X, at) + _get(planes, U, at), 0), width - 1)
-            y = minimum(maximum(_get(planes, Y, at) + _get(planes, V, at), 0), height - 1)
+            x = clamp(_get(planes, X, at) + _get(planes, U, at), 0, width - 1)
+            y = clamp(_get(planes, Y, at) + _get(planes, V, at), 0, height - 1)
             column, row = floor(x), floor(y)
             upper, upper_right = gather_pairs(second, offset, width, row, column)
             lower, lower_right = gather_pairs(second, offset + width, width, row, column)

@@ -25,13 +25,12 @@ _BAND = 2 * LANES
 
 def solve_poisson(masks: NDArray[np.bool_]) -> Floats:
     """U for each (H, W) mask of a stack, to within TOLERANCE of that frame's peak."""
-    count, height, width = masks.shape
     fields = np.zeros(masks.shape, np.float32)
+    _, height, width = masks.shape
     bands = -(-height // _BAND)
     u = scratch(2, width + 2, ((bands + 1) | 1) * LANES)
     blocks = np.empty((4, bands * (width // 2 + 1) + 1, 2), np.int32)
-    toggles = np.zeros(width + 1, np.int64)
-    _solve_frames(readable(masks), count, height, width, fields, u, blocks, toggles, *run_buffers(height, width))
+    _solve_frames(readable(masks), fields, u, blocks, np.zeros(width + 1, np.int64), *run_buffers(height, width))
     return fields
 
 
@@ -76,19 +75,24 @@ def _guess_peak(edges: Ints, first_run: Ints, height: int) -> float:
 
 
 @step
-def _relax(u: Floats, blocks: Ints, colour: int, omega: float) -> None:
-    """Move one colour's pixels ω of the way to the mean of their neighbours plus 1/4."""
-    gain, pitch = splat(omega / 4), u.shape[2]
-    for odd in range(2):
-        group = blocks[2 * colour + odd]
-        near = (1 - 2 * odd) * u.shape[1] * pitch
-        far = near + 2 * odd - 1
-        for block in range(1, group[0, 0] + 1):
-            at = group[np.uint64(block), 0]
-            own = load(u, at)
-            around = (load(u, at - pitch) + load(u, at + pitch)) + (load(u, at + near) + load(u, at + far))
-            value = own + gain * (around - 4 * own + 1)
-            store(u, at, where(flags_from(group[np.uint64(block), 1]), value, 0))
+def _relax(u: Floats, blocks: Ints, jacobi: float, first: int, last: int) -> None:
+    """Half-sweeps `first` to `last`, red and black in turn, for a Jacobi radius `jacobi`."""
+    pitch, omega = u.shape[2], 1.0
+    for half in range(last):
+        gain = splat(omega / 4)
+        omega = 1 / (1 - jacobi * jacobi * omega / (4 if half else 2))
+        if half < first:
+            continue
+        for odd in range(2):
+            group = blocks[2 * (half & 1) + odd]
+            near = (1 - 2 * odd) * u.shape[1] * pitch
+            far = near + 2 * odd - 1
+            for block in range(1, group[0, 0] + 1):
+                at = group[np.uint64(block), 0]
+                own = load(u, at)
+                around = (load(u, at - pitch) + load(u, at + pitch)) + (load(u, at + near) + load(u, at + far))
+                residual = around - 4 * own + 1
+                store(u, at, where(flags_from(group[np.uint64(block), 1]), own + gain * residual, 0))
 
 
 @step
@@ -112,47 +116,40 @@ def _iterate(u: Floats, blocks: Ints, assumed: float) -> None:
     while error > goal:
         jacobi = 1 - 1 / (4 * assumed)
         rate = math.acosh(1 / jacobi)
-        _relax(u, blocks, np.int64(0), 1.0)
-        omega, steps, check, slowest = 2.0, 1, 2.5 / rate, 1.0
+        done, ahead = np.int64(0), 1 + 2.5 / rate
         while True:
-            omega = 1 / (1 - jacobi * jacobi * omega / 4)
-            _relax(u, blocks, steps & 1, omega)
-            steps += 1
-            if steps < check:
-                continue
-            done = steps - 1
+            _relax(u, blocks, jacobi, done, done + math.ceil(ahead))
+            done += math.ceil(ahead)
             peak = _peak(u, blocks)
+            # The slowest mode lags behind the schedule if the peak is higher than assumed.
             lag = math.acosh(max((1 - 1 / (4 * peak)) / jacobi, 1.0))
-            slowest = math.cosh(done * lag) / math.cosh(done * rate)
+            slowest = math.cosh((done - 1) * lag) / math.cosh((done - 1) * rate)
             if error * slowest <= goal or not 0.5 < peak / assumed < 1.2:
                 break
-            check = steps + math.log(error * slowest / goal) / (rate - lag)
+            ahead = math.log(error * slowest / goal) / (rate - lag)
         error *= slowest
         assumed = peak * (1 + min(2 * error, 1.0))
 
 
+@step
+def _collect(u: Floats, blocks: Ints, edges: Ints, first_run: Ints, field: Floats) -> None:
+    """Move the solution into `field`, leaving zeros for the next frame."""
+    for y in range(len(field)):
+        for run in range(first_run[y], first_run[y + 1]):
+            for x in range(edges[2 * run], edges[2 * run + 1]):
+                field[y, np.uint64(x)] = u[y & 1, np.uint64(x + 1), y >> 1]
+    for group in range(4):
+        for block in range(1, blocks[group, 0, 0] + 1):
+            store(u, blocks[group, block, 0], splat(0))
+
+
 @kernel
 def _solve_frames(
-    masks: NDArray[np.uint8],
-    count: int,
-    height: int,
-    width: int,
-    fields: Floats,
-    u: Floats,
-    blocks: Ints,
-    toggles: Ints,
-    edges: Ints,
-    first_run: Ints,
+    masks: NDArray[np.uint8], fields: Floats, u: Floats, blocks: Ints, toggles: Ints, edges: Ints, first_run: Ints
 ) -> None:
+    count, height, width = fields.shape
     for frame in range(count):
-        if find_runs(masks, frame * height * width, height, width, np.int64(0), edges, first_run) == 0:
-            continue
-        _cover(edges, first_run, height, u, toggles, blocks)
-        _iterate(u, blocks, _guess_peak(edges, first_run, height))
-        for y in range(height):
-            for run in range(first_run[y], first_run[y + 1]):
-                for x in range(edges[2 * run], edges[2 * run + 1]):
-                    fields[frame, y, np.uint64(x)] = u[y & 1, np.uint64(x + 1), y >> 1]
-        for group in range(4):
-            for block in range(1, blocks[group, 0, 0] + 1):
-                store(u, blocks[group, block, 0], splat(0))
+        if find_runs(masks, frame * height * width, height, width, np.int64(0), edges, first_run):
+            _cover(edges, first_run, height, u, toggles, blocks)
+            _iterate(u, blocks, _guess_peak(edges, first_run, height))
+            _collect(u, blocks, edges, first_run, fields[frame])

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import formula, kernel, readable, scratch
+from .functions import log2
+from .jit import kernel, readable, scratch
 from .simd import LANES, Vector, any_lane, largest, load_some, maximum, minimum, ramp, splat
 from .simd import load, split_exponent, store, where
 
@@ -18,16 +19,6 @@ def scaled_psi(fields: Floats) -> NDArray[np.uint8]:
     blocks = fields.shape[1] * (fields.shape[2] // LANES + 1)
     _scale_frames(readable(fields), fields.shape, psi, scratch(blocks * LANES), np.empty(blocks, np.int64))
     return psi[:-LANES].reshape(fields.shape)
-
-
-@formula
-def _log2(value: Vector) -> Vector:
-    """By the series for artanh; good to 2e-6."""
-    mantissa, exponent = split_exponent(value)
-    z = (mantissa - 1) / (mantissa + 1)
-    square = z * z
-    series = 1 + square * (1 / 3 + square * (1 / 5 + square * (1 / 7 + square * (1 / 9))))
-    return exponent + z * series * (2 / math.log(2))
 
 
 @kernel
@@ -48,7 +39,7 @@ def _scale_frames(
                 right = load_some(fields, at + 1, inside & (column < width - 1))
                 up = load_some(fields, at - width, inside & (splat(y) > 0))
                 down = load_some(fields, at + width, inside & (splat(y) < height - 1))
-                log = _log2(u + 0.25 * ((right - left) * (right - left) + (down - up) * (down - up)))
+                log = log2(u + 0.25 * ((right - left) * (right - left) + (down - up) * (down - up)))
                 low = minimum(low, where(inside, log, math.inf))
                 log = where(inside, log, -math.inf)
                 high = maximum(high, log)

@@ -1,0 +1,49 @@
+"""Separate walkers from the scene of a fixed camera."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels.background import Mixture
+from ..kernels.outline import Outliner
+
+Bytes = NDArray[np.uint8]
+
+START_SECONDS = 8.0  # the scene is first taken from this much video
+_SAMPLES = 15
+_MEMORY_SECONDS = 1.3
+_BESIDE = 16  # columns searched on either side of a change, for its faint parts
+
+
+class Segmenter:
+    """Frames are (channels, H, W): brightness, then optionally two chroma planes."""
+
+    def __init__(self, opening: list[Bytes]) -> None:
+        """`opening` is the video's first START_SECONDS, or a clip of the empty scene."""
+        picks = np.linspace(0, len(opening) - 1, min(len(opening), _SAMPLES)).round().astype(int)
+        samples = np.array([opening[pick] for pick in picks])
+        # Exposure drifts, and a median across exposures would favour the walker's frames.
+        reference = np.median(samples[:, 0, ::4, ::4], axis=0)
+        for sample in samples:
+            sample[0] = np.minimum(sample[0] / np.float32(_gain(sample, reference)) + 0.5, 255)
+        self._mixture = Mixture(samples)
+        self._outliner = Outliner(*samples.shape[2:])
+        self._disturbed: Bytes | None = None
+
+    def mask(self, frame: Bytes, seconds: float) -> NDArray[np.bool_]:
+        """The walkers in the next frame, which follows the last by `seconds`."""
+        gain = _gain(frame, self._mixture.background[0, ::4, ::4])
+        changed = self._mixture.update(frame, min(seconds / _MEMORY_SECONDS, 0.2), gain, self._disturbed)
+        solid = changed[:-4] & changed[1:-3] & changed[2:-2] & changed[3:-1] & changed[4:]
+        columns = np.flatnonzero((solid[:, :-2] & solid[:, 1:-1] & solid[:, 2:]).any(axis=0))
+        if not columns.size:
+            self._disturbed = None
+            return np.zeros_like(changed)
+        around = range(max(int(columns[0]) - _BESIDE, 0), min(int(columns[-1]) + 3 + _BESIDE, changed.shape[1]))
+        mask, self._disturbed = self._outliner.outline(frame, self._mixture.planes, changed, gain, around)
+        return mask
+
+
+def _gain(frame: Bytes, sampled_scene: NDArray[np.floating]) -> float:
+    """How much brighter the frame is than the scene, by the median pixel."""
+    ratios = ((frame[0, ::4, ::4] + np.float32(1)) / (sampled_scene + 1)).reshape(-1)
+    return float(np.partition(ratios, ratios.size // 2)[ratios.size // 2])

@@ -1,0 +1,1 @@
+"""Find labelled sequences in folders, archives and videos, and decode them."""
