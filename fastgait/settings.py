@@ -1,10 +1,12 @@
 """The choices that shape a template."""
 
+import os
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from .errors import FastgaitError
 
+PathLike = str | os.PathLike[str]
 Centre = Literal["head", "body"]
 Frames = Literal["balanced", "all", "cycles"]
 Quality = Literal["fast", "accurate"]
@@ -13,6 +15,7 @@ Quality = Literal["fast", "accurate"]
 ALGORITHMS = 1
 HEIGHT, WIDTH, FLOW_WIDTH = 128, 100, 88
 FRAME_RATE = 25.0  # assumed for frames without a clock, and the rate at which motion is expressed
+DEFAULT_CACHE, DEFAULT_GALLERY = "fastgait-cache.h5", "fastgait-gallery.h5"
 
 
 @dataclass(frozen=True)

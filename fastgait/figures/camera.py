@@ -30,15 +30,23 @@ class CameraWatch:
             return
         block = max(min(brightness.shape) // _ROWS, 1)
         rows, columns = (size // block for size in brightness.shape)
-        bands = brightness[: rows * block, : columns * block].reshape(rows, block, -1).sum(axis=1, dtype=np.float32)
+        bands = (
+            brightness[: rows * block, : columns * block]
+            .reshape(rows, block, -1)
+            .sum(axis=1, dtype=np.float32)
+        )
         small = sum(bands[:, offset::block] for offset in range(block)) / block**2
         # Saturated slopes, so that a high-contrast walker counts for no more than their area.
         spectrum = np.fft.rfft2(np.clip(np.array(np.gradient(small)) / 1.5, -1, 1))
         if self._spectrum is not None:
-            agreement = np.fft.irfft2((spectrum * self._spectrum.conj()).mean(axis=0), (rows, columns)) / (rows * columns)
+            agreement = np.fft.irfft2((spectrum * self._spectrum.conj()).mean(axis=0), (rows, columns)) / (
+                rows * columns
+            )
             size = np.array(agreement.shape)
             best = (np.unravel_index(agreement.argmax(), agreement.shape) + size // 2) % size - size // 2
             shifted = agreement.max() > agreement[0, 0] + _AGREEMENT
             fast = np.hypot(*best) > _SPEED * size.min() * (time - self._time)
-            self._checks.append((time, bool((shifted and fast) or np.count_nonzero(mask) > _DISTURBED * mask.size)))
+            self._checks.append(
+                (time, bool((shifted and fast) or np.count_nonzero(mask) > _DISTURBED * mask.size))
+            )
         self._time, self._spectrum = time, spectrum

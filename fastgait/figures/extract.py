@@ -13,8 +13,8 @@ from ..sources import limits
 from ..sources.clips import Clip
 from ..sources.silhouettes import silhouette_batches
 from ..sources.video import VideoFrame, video_frames
-from .normalise import Figure, find_figures, normalise
 from .camera import CameraWatch
+from .normalise import Figure, find_figures, normalise
 from .segment import START_SECONDS, Segmenter
 from .tracks import Tracker, figures_in
 from .walk import Walk
@@ -76,14 +76,18 @@ class Extraction:
         channels = 3 if any(frame.planes[1:].std() > 0.5 for frame in opening[::32]) else 1
         segmenter = Segmenter([frame.planes[:channels] for frame in scene])
         camera, tracker = CameraWatch(), Tracker()
-        self.why_none = "no walker was found. The whole person must be in view, walking, and stand out from the scene"
+        self.why_none = (
+            "no walker was found. The whole person must be in view, walking, and stand out from the scene"
+        )
         for number, time, planes in chain(_drained(opening), frames):
             self.frames += 1
             mask = segmenter.mask(planes[:channels], interval)
             camera.see(planes[0], mask, time)
             if self.watch:
                 self.watch(number, planes[0], mask)
-            yield from self._usable(tracker.see(figures_in(mask, planes[0], number, time), time), interval, camera)
+            yield from self._usable(
+                tracker.see(figures_in(mask, planes[0], number, time), time), interval, camera
+            )
         yield from self._usable(tracker.finish(), interval, camera)
         if camera.share_moving() > 0.4:
             self.why_none = _MOVING_CAMERA

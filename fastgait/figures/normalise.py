@@ -51,7 +51,9 @@ def find_figures(frames: NDArray[np.uint8]) -> list[Figure]:
     return [Figure(crop, *row, frame_shape=shape) for crop, row in zip(crops, table.tolist(), strict=True)]
 
 
-def normalise(figures: list[Figure], interval: float, settings: Settings, *, cropped: bool = False) -> Walk | None:
+def normalise(
+    figures: list[Figure], interval: float, settings: Settings, *, cropped: bool = False
+) -> Walk | None:
     """The walk in these figures, or None if no frame is usable.
 
     Frames that were `cropped` to the person have lost their position: the image edge then cuts nothing,

@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels.background import Mixture
+from ..kernels.cutout import redraw
 from ..kernels.outline import Outliner
+from ..sources.video import reduction
 
 Bytes = NDArray[np.uint8]
 
@@ -12,6 +14,8 @@ START_SECONDS = 8.0  # the scene is first taken from this much video
 _SAMPLES = 15
 _MEMORY_SECONDS = 1.3
 _BESIDE = 16  # columns searched on either side of a change, for its faint parts
+_TO_YUV = np.array([[0.299, 0.587, 0.114], [-0.1687, -0.3313, 0.5], [0.5, -0.4187, -0.0813]], np.float32)
+_YUV_OFFSET = np.array([0.5, 128.5, 128.5], np.float32)[:, None, None]
 
 
 class Segmenter:
@@ -19,8 +23,7 @@ class Segmenter:
 
     def __init__(self, opening: list[Bytes]) -> None:
         """`opening` is the video's first START_SECONDS, or a clip of the empty scene."""
-        picks = np.linspace(0, len(opening) - 1, min(len(opening), _SAMPLES)).round().astype(int)
-        samples = np.array([opening[pick] for pick in picks])
+        samples = np.array([opening[pick] for pick in _picks(len(opening))])
         # Exposure drifts, and a median across exposures would favour the walker's frames.
         reference = np.median(samples[:, 0, ::4, ::4], axis=0)
         for sample in samples:
@@ -38,9 +41,52 @@ class Segmenter:
         if not columns.size:
             self._disturbed = None
             return np.zeros_like(changed)
-        around = range(max(int(columns[0]) - _BESIDE, 0), min(int(columns[-1]) + 3 + _BESIDE, changed.shape[1]))
+        around = range(
+            max(int(columns[0]) - _BESIDE, 0), min(int(columns[-1]) + 3 + _BESIDE, changed.shape[1])
+        )
         mask, self._disturbed = self._outliner.outline(frame, self._mixture.planes, changed, gain, around)
         return mask
+
+
+def segment_frames(frames: Bytes, frame_rate: float) -> NDArray[np.bool_]:
+    """The walkers in a (T, H, W) or RGB (T, H, W, 3) stack. Large frames are segmented at video's working size."""
+    masks = np.zeros(frames.shape[:3], bool)
+    if not masks.size:
+        return masks
+    _, height, width = masks.shape
+    factor = reduction(height, width)
+    small = height // factor, width // factor
+
+    def planes(frame: Bytes) -> Bytes:
+        channels = [frame] if frame.ndim == 2 else list(np.moveaxis(frame, 2, 0))
+        reduced = (
+            redraw(
+                channels, np.tile([(factor - 1) / 2, (factor - 1) / 2, factor], (len(channels), 1)), *small
+            )
+            if factor > 1
+            else np.array(channels)
+        )
+        if frame.ndim == 2:
+            return reduced
+        return np.minimum(np.tensordot(_TO_YUV, reduced, 1) + _YUV_OFFSET, 255).astype(np.uint8)
+
+    opening = frames[: max(round(START_SECONDS * frame_rate), 1)]
+    segmenter = Segmenter([planes(opening[pick]) for pick in _picks(len(opening))])
+    for mask, frame in zip(masks, frames, strict=True):
+        found = segmenter.mask(planes(frame), 1 / frame_rate)
+        if factor == 1:
+            mask[:] = found
+        elif found.any():
+            origin = 0.5 / factor - 0.5
+            mask[:] = (
+                redraw([found * np.uint8(255)], np.array([[origin, origin, 1 / factor]]), height, width)[0]
+                > 127
+            )
+    return masks
+
+
+def _picks(count: int) -> NDArray[np.intp]:
+    return np.linspace(0, count - 1, min(count, _SAMPLES)).round().astype(np.intp)
 
 
 def _gain(frame: Bytes, sampled_scene: NDArray[np.floating]) -> float:

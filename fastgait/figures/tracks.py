@@ -19,7 +19,9 @@ _THICK_COLUMN, _LIMB_REACH = 0.2, 0.3  # as shares of the height
 _WIDEST_HEAD, _FULLEST_FIGURE = 0.3, 0.4  # as shares of the height and of its square
 
 
-def figures_in(mask: NDArray[np.bool_], brightness: NDArray[np.uint8], number: int, time: float) -> list[Figure]:
+def figures_in(
+    mask: NDArray[np.bool_], brightness: NDArray[np.uint8], number: int, time: float
+) -> list[Figure]:
     """Every person-sized figure in one frame, largest first."""
     remaining = mask.view(np.uint8) * np.uint8(255)
     found = []
@@ -51,7 +53,12 @@ def _without_streaks(figure: Figure) -> Figure:
     if start == 0 and end >= figure.crop.shape[1]:
         return figure
     (trimmed,) = find_figures(figure.crop[None, :, start:end])
-    return replace(trimmed, top=figure.top + trimmed.top, left=figure.left + start + trimmed.left, frame_shape=figure.frame_shape)
+    return replace(
+        trimmed,
+        top=figure.top + trimmed.top,
+        left=figure.left + start + trimmed.left,
+        frame_shape=figure.frame_shape,
+    )
 
 
 @dataclass(eq=False)

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..settings import FRAME_RATE, HEIGHT, Settings
-from . import cycles
+from .cycles import Estimator, frame_weights, period_by_burg, period_by_minima, step_minima, whole_cycles
 
 T = TypeVar("T")
+_SIDE_VIEW_SPREAD = 11.0  # the standard deviation of the shins' columns at full stride, in pixels
 
 
 @dataclass(eq=False)
@@ -57,19 +58,33 @@ class Walk:
         """The number of figure pixels in the lower half of each frame."""
         return self.shared(_lower_half)
 
-    def period(self, estimator: cycles.Estimator = "minima") -> float | None:
+    def period(self, estimator: Estimator = "minima") -> float | None:
         """The length of a gait cycle in seconds, if one shows."""
         return self.shared(_period, estimator)
 
     @property
     def whole_cycles(self) -> int:
-        return cycles.whole_cycles(self.times, self.interval, self.period())
+        return whole_cycles(self.times, self.interval, self.period())
 
-    def weights(self, estimator: cycles.Estimator = "minima") -> NDArray[np.float64]:
+    @property
+    def cycles(self) -> list[slice]:
+        """The frames of each whole cycle that begins at mid-stance, or all frames if there is none."""
+        return self.shared(_cycles)
+
+    @property
+    def is_side_view(self) -> bool:
+        """Whether the legs swing across the image, as they do unless the walk is toward the camera or away."""
+        columns = self.masks[:, HEIGHT * 3 // 4 :].sum(axis=1, dtype=np.uint8)
+        shares = columns / np.maximum(columns.sum(axis=1, keepdims=True), 1)
+        places = np.arange(columns.shape[1])
+        spread = np.sqrt(np.maximum(shares @ places**2 - (shares @ places) ** 2, 0))
+        return bool(np.percentile(spread, 85) > _SIDE_VIEW_SPREAD)
+
+    def weights(self, estimator: Estimator = "minima") -> NDArray[np.float64]:
         """Each frame's share of a template, as `settings.frames` asks. They sum to 1."""
         return self.shared(_weights, estimator)
 
-    def pair_weights(self, estimator: cycles.Estimator = "minima") -> NDArray[np.float64]:
+    def pair_weights(self, estimator: Estimator = "minima") -> NDArray[np.float64]:
         """The same for each pair of consecutive frames: 0 across a gap, and all 0 if no pair is linked."""
         weights = self.weights(estimator)[:-1] * self.linked
         return weights / (weights.sum() or 1)
@@ -89,10 +104,21 @@ def _lower_half(walk: Walk) -> NDArray[np.float64]:
     return walk.silhouettes[:, HEIGHT // 2 :].sum(axis=1, dtype=np.uint16).sum(axis=1) / 255
 
 
-def _period(walk: Walk, estimator: cycles.Estimator) -> float | None:
-    estimate = cycles.period_by_burg if estimator == "burg" else cycles.period_by_minima
+def _period(walk: Walk, estimator: Estimator) -> float | None:
+    estimate = period_by_burg if estimator == "burg" else period_by_minima
     return estimate(walk.times, walk.signal)
 
 
-def _weights(walk: Walk, estimator: cycles.Estimator) -> NDArray[np.float64]:
-    return cycles.frame_weights(walk.times, walk.interval, walk.period(estimator), walk.settings.frames)
+def _weights(walk: Walk, estimator: Estimator) -> NDArray[np.float64]:
+    return frame_weights(walk.times, walk.interval, walk.period(estimator), walk.settings.frames)
+
+
+def _cycles(walk: Walk) -> list[slice]:
+    period = walk.period() or np.inf
+    starts = [
+        start
+        for start in step_minima(walk.times, walk.signal)
+        if start + period <= walk.times[-1] + walk.interval
+    ]
+    spans = [np.searchsorted(walk.times, [start, start + period]).tolist() for start in starts]
+    return [slice(*span) for span in spans if span[1] - span[0] > 1] or [slice(0, len(walk))]

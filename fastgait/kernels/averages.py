@@ -6,7 +6,9 @@ from numpy.typing import NDArray
 from .jit import kernel, readable
 
 
-def weighted_sum(frames: NDArray[np.uint8] | NDArray[np.bool_], weights: NDArray[np.floating]) -> NDArray[np.float32]:
+def weighted_sum(
+    frames: NDArray[np.uint8] | NDArray[np.bool_], weights: NDArray[np.floating]
+) -> NDArray[np.float32]:
     """Σ weights[t] * frames[t] over a (T, ...) stack."""
     out = np.zeros(frames.shape[1:], np.float32)
     _add_frames(readable(frames), readable(weights.astype(np.float32)), out.reshape(-1))

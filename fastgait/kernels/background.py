@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .functions import clamp
-from .jit import formula, kernel, readable, scratch
-from .simd import LANES, Vector, load, maximum, minimum, splat, store, where
+from .jit import formula, kernel, scratch
+from .simd import LANES, Vector, load, maximum, splat, store, where
 
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float32]
@@ -39,7 +39,9 @@ class Mixture:
         self._model[:, 0, 0], self._model[:, 1] = 1, variance
         self._model[:, 2:] = self.planes.reshape(channels, blocks, 1, LANES).swapaxes(0, 1)
 
-    def update(self, frame: Bytes, rate: float, gain: float = 1.0, walkers: Bytes | None = None) -> NDArray[np.bool_]:
+    def update(
+        self, frame: Bytes, rate: float, gain: float = 1.0, walkers: Bytes | None = None
+    ) -> NDArray[np.bool_]:
         """Learn from `frame` at `rate` and return the pixels that are not background.
 
         Brightness is divided by `gain` first. The model learns slowly where `walkers` is set.
@@ -77,7 +79,9 @@ def _select(flags: Vector, values: Vector) -> Vector:
 
 
 @kernel
-def _update(pixels: Bytes, rate: float, exposure: float, model: Floats, background: Floats, changed: Bytes) -> None:
+def _update(
+    pixels: Bytes, rate: float, exposure: float, model: Floats, background: Floats, changed: Bytes
+) -> None:
     channels, size = background.shape
     for index in range(0, size, LANES):
         at = index * 3 * (2 + channels)

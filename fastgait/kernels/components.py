@@ -52,7 +52,12 @@ def join_runs(edges: Ints, first_run: Ints, height: int, piece: Ints) -> int:
 
 @kernel
 def _label_frames(
-    masks: NDArray[np.uint8], shape: tuple[int, int, int], labels: Ints, edges: Ints, first_run: Ints, piece: Ints
+    masks: NDArray[np.uint8],
+    shape: tuple[int, int, int],
+    labels: Ints,
+    edges: Ints,
+    first_run: Ints,
+    piece: Ints,
 ) -> None:
     count, height, width = shape
     for frame in range(count):

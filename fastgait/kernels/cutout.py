@@ -32,11 +32,23 @@ def cut_out(frames: Bytes) -> tuple[list[Bytes], NDArray[np.float64]]:
     pixels = np.empty(count * (height + 2) * (width + 2), np.uint8)
     table = np.zeros((count, 6))
     pieces = np.empty((edges.size // 2, 6), np.int32)
-    _cut_frames(readable(frames), frames.shape, pixels, table, edges, first_run, np.empty(len(pieces), np.int32), pieces)
+    _cut_frames(
+        readable(frames),
+        frames.shape,
+        pixels,
+        table,
+        edges,
+        first_run,
+        np.empty(len(pieces), np.int32),
+        pieces,
+    )
     shapes = table[:, 4:].astype(int)
     ends = np.cumsum(shapes.prod(axis=1))
     pixels = pixels[: ends[-1] if count else 0].copy()
-    crops = [pixels[end - h * w : end].reshape(h, w) for end, (h, w) in zip(ends.tolist(), shapes.tolist(), strict=True)]
+    crops = [
+        pixels[end - h * w : end].reshape(h, w)
+        for end, (h, w) in zip(ends.tolist(), shapes.tolist(), strict=True)
+    ]
     return crops, table[:, :4]
 
 
@@ -49,7 +61,11 @@ def redraw(crops: list[Bytes], placements: NDArray[np.float64], height: int, wid
     tallest, widest = shapes.max(axis=0, initial=0) + 2
     pixels = np.concatenate([*(crop.reshape(-1) for crop in crops), np.zeros(LANES, np.uint8)])
     out = np.empty(len(crops) * height * width + LANES, np.uint8)
-    space = scratch(tallest * widest + LANES), scratch(height * width + LANES), resample_buffer(tallest, widest)
+    space = (
+        scratch(tallest * widest + LANES),
+        scratch(height * width + LANES),
+        resample_buffer(tallest, widest),
+    )
     _redraw_frames(pixels, shapes, np.ascontiguousarray(placements, np.float64), height, width, out, *space)
     return out[:-LANES].reshape(len(crops), height, width)
 
@@ -159,6 +175,8 @@ def _redraw_frames(
         used += rows * columns
         spacing = placements[frame, 2]
         down, across = (placements[frame, 0] + 1, spacing), (placements[frame, 1] + 1, spacing)
-        resample(canvas, (zero, pitch, rows + 2, pitch), down, across, drawn, (zero, width, height, width), work)
+        resample(
+            canvas, (zero, pitch, rows + 2, pitch), down, across, drawn, (zero, width, height, width), work
+        )
         for index in range(0, height * width, LANES):
             store(out, frame * height * width + index, load(drawn, index) + 0.5)

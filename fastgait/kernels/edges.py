@@ -1,13 +1,11 @@
 """Histograms of edge direction at each pixel, summed over a walk."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
 from .functions import turns
 from .jit import formula, kernel, readable, scratch
-from .simd import LANES, Vector, any_lane, load, maximum, minimum, sqrt, store, unzip, where
+from .simd import LANES, Vector, any_lane, load, minimum, sqrt, store, unzip
 
 Floats = NDArray[np.float32]
 
@@ -31,7 +29,9 @@ def _blur_row(plane: Floats, at: int) -> Vector:
 
 
 @kernel
-def _add_frames(frames: NDArray[np.uint8], weights: Floats, bins: Floats, small: Floats, smooth: Floats, lanes: Floats) -> None:
+def _add_frames(
+    frames: NDArray[np.uint8], weights: Floats, bins: Floats, small: Floats, smooth: Floats, lanes: Floats
+) -> None:
     height, width, directions = bins.shape[0], bins.shape[1], bins.shape[2] - 1
     pitch = small.shape[1]
     for frame in range(weights.size):
@@ -42,7 +42,11 @@ def _add_frames(frames: NDArray[np.uint8], weights: Floats, bins: Floats, small:
                 even, odd = unzip(low, load(frames, at + LANES) + load(frames, at + LANES + 2 * width))
                 store(small, (y + 3) * pitch + x, even + odd)
         for at in range(2 * pitch, (height + 4) * pitch, LANES):
-            store(smooth, at, _blur_row(small, at - pitch) + _blur_row(small, at + pitch) + 2 * _blur_row(small, at))
+            store(
+                smooth,
+                at,
+                _blur_row(small, at - pitch) + _blur_row(small, at + pitch) + 2 * _blur_row(small, at),
+            )
         gain = weights[frame] / (255 * 4 * 16)
         for y in range(height):
             for x in range(0, width, LANES):

@@ -23,8 +23,6 @@ from .simd import (
     gather_pairs,
     interleave,
     load,
-    maximum,
-    minimum,
     ramp,
     splat,
     sqrt,
@@ -85,7 +83,9 @@ def brox_flow(frames: NDArray[np.uint8], schedule: Schedule) -> Floats:
         space = pyramids, flat, scratch(_PLANES, 2 * half + LANES), resample_buffer(height, width + 1)
         effort = schedule.warps, schedule.finest_warps, schedule.sweeps
         energy = tuple(map(np.float32, schedule.energy))
-        _flow_frames(readable(frames), count, (0, width, height, width), flow, levels, margin, *space, effort, energy)
+        _flow_frames(
+            readable(frames), count, (0, width, height, width), flow, levels, margin, *space, effort, energy
+        )
     return flow[: -2 * LANES].reshape(shape)
 
 
@@ -108,7 +108,11 @@ def _colour(planes: Floats, level: Level, colour: int) -> tuple[int, int, Around
     half = (planes.shape[1] - LANES) // 2
     start = colour * half + margin
     left = (1 - 2 * colour) * half + colour - 1
-    return start, start + (height * width + 1) // 2, (left, left + 1, left - width // 2, left + 1 + width // 2)
+    return (
+        start,
+        start + (height * width + 1) // 2,
+        (left, left + 1, left - width // 2, left + 1 + width // 2),
+    )
 
 
 @formula
@@ -155,7 +159,9 @@ def _split(flat: Floats, offset: int, planes: Floats, plane: int, level: Level, 
 
 
 @step
-def _weave(even: Floats, at_even: int, odd: Floats, at_odd: int, count: int, out: Floats, gains: Vector) -> None:
+def _weave(
+    even: Floats, at_even: int, odd: Floats, at_odd: int, count: int, out: Floats, gains: Vector
+) -> None:
     """out[2i], out[2i + 1] = even[i], odd[i], each times its gain."""
     for index in range(0, count, LANES):
         low, high = interleave(load(even, at_even + index) * gains[0], load(odd, at_odd + index) * gains[1])
@@ -271,8 +277,18 @@ def _relax(planes: Floats, level: Level, omega: float) -> None:
             pull_u = _get(planes, B_U, at) + left * u[0] + right * u[1] + up * u[2] + down * u[3]
             pull_v = _get(planes, B_V, at) + left * v[0] + right * v[1] + up * v[2] + down * v[3]
             cross = _get(planes, INVERSE_UV, at)
-            _put(planes, U, at, keep * _get(planes, U, at) + _get(planes, INVERSE_UU, at) * pull_u - cross * pull_v)
-            _put(planes, V, at, keep * _get(planes, V, at) + _get(planes, INVERSE_VV, at) * pull_v - cross * pull_u)
+            _put(
+                planes,
+                U,
+                at,
+                keep * _get(planes, U, at) + _get(planes, INVERSE_UU, at) * pull_u - cross * pull_v,
+            )
+            _put(
+                planes,
+                V,
+                at,
+                keep * _get(planes, V, at) + _get(planes, INVERSE_VV, at) * pull_v - cross * pull_u,
+            )
 
 
 @step

@@ -41,7 +41,9 @@ def _smooth(flow: Floats, rows: tuple[int, int, int], item: int, items: int) -> 
 
 
 @kernel
-def _count(flow: Floats, inside: NDArray[np.uint8], width: int, weights: Floats, floors: Floats, bins: Floats) -> None:
+def _count(
+    flow: Floats, inside: NDArray[np.uint8], width: int, weights: Floats, floors: Floats, bins: Floats
+) -> None:
     _, height, pitch = bins.shape
     items = 2 * width
     for frame in range(weights.size):
@@ -55,6 +57,12 @@ def _count(flow: Floats, inside: NDArray[np.uint8], width: int, weights: Floats,
                 dx, dy = unzip(_smooth(flow, rows, 2 * x, items), _smooth(flow, rows, 2 * x + LANES, items))
                 moving = counted & (dx * dx + dy * dy >= floors[frame] * floors[frame])
                 at = y * pitch + x
-                for hit in (counted & ~moving, moving & (dx > 0), moving & (dx < 0), moving & (dy < 0), moving & (dy > 0)):
+                for hit in (
+                    counted & ~moving,
+                    moving & (dx > 0),
+                    moving & (dx < 0),
+                    moving & (dy < 0),
+                    moving & (dy > 0),
+                ):
                     store(bins, at, load(bins, at) + where(hit, weights[frame], 0))
                     at += height * pitch

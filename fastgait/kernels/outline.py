@@ -36,22 +36,44 @@ class Outliner:
     def __init__(self, height: int, width: int) -> None:
         self._planes = scratch(7, ((height + 2 * _MARGIN) * (width + _MARGIN) // LANES + 2 | 1) * LANES)
 
-    def outline(self, frame: Bytes, scene: Floats, changed: NDArray[np.bool_], gain: float, columns: range) -> Any:
+    def outline(
+        self, frame: Bytes, scene: Floats, changed: NDArray[np.bool_], gain: float, columns: range
+    ) -> Any:
         """The figures within `columns`, and the wider region that they and their shadows disturb."""
         found = np.zeros((2, *changed.shape), np.uint8)
         pixels = readable(frame).reshape(len(frame), -1)
-        _outline(pixels, scene, readable(changed), np.float32(1 / gain), columns.start, len(columns), self._planes, found)
+        _outline(
+            pixels,
+            scene,
+            readable(changed),
+            np.float32(1 / gain),
+            columns.start,
+            len(columns),
+            self._planes,
+            found,
+        )
         return found[0].view(bool), found[1]
 
 
 @step
-def _spread(source: Floats, to: Floats, span: tuple[int, int, int], rows: int, columns: int, sign: float, spare: Floats) -> None:
+def _spread(
+    source: Floats,
+    to: Floats,
+    span: tuple[int, int, int],
+    rows: int,
+    columns: int,
+    sign: float,
+    spare: Floats,
+) -> None:
     """The maximum (sign 1) or minimum (sign -1) within `rows` and `columns` of each pixel."""
     start, end, pitch = span
     for at in range(start - LANES, end + LANES, LANES):
         best = load(source, at) * sign
         for offset in range(1, rows + 1):
-            best = maximum(best, maximum(load(source, at - offset * pitch) * sign, load(source, at + offset * pitch) * sign))
+            best = maximum(
+                best,
+                maximum(load(source, at - offset * pitch) * sign, load(source, at + offset * pitch) * sign),
+            )
         store(spare, at, best)
     for at in range(start, end, LANES):
         best = load(spare, at)
@@ -70,7 +92,9 @@ def _blur(source: Floats, to: Floats, span: tuple[int, int, int], spare: Floats)
 
 
 @step
-def _from_sharp_steps(ratio: Floats, sharp: Floats, region: Floats, start: int, end: int, out: Floats) -> None:
+def _from_sharp_steps(
+    ratio: Floats, sharp: Floats, region: Floats, start: int, end: int, out: Floats
+) -> None:
     """Sum the sharp steps across each run of `region`, and share what fails to cancel among them."""
     at = start
     while at < end:
@@ -94,7 +118,14 @@ def _from_sharp_steps(ratio: Floats, sharp: Floats, region: Floats, start: int, 
 
 @kernel
 def _outline(
-    frame: Bytes, scene: Floats, changed: Bytes, exposure: float, left: int, width: int, planes: Floats, found: Bytes
+    frame: Bytes,
+    scene: Floats,
+    changed: Bytes,
+    exposure: float,
+    left: int,
+    width: int,
+    planes: Floats,
+    found: Bytes,
 ) -> None:
     _, height, whole = found.shape
     pitch = width + _MARGIN

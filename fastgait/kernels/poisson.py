@@ -30,7 +30,9 @@ def solve_poisson(masks: NDArray[np.bool_]) -> Floats:
     bands = -(-height // _BAND)
     u = scratch(2, width + 2, ((bands + 1) | 1) * LANES)
     blocks = np.empty((4, bands * (width // 2 + 1) + 1, 2), np.int32)
-    _solve_frames(readable(masks), fields, u, blocks, np.zeros(width + 1, np.int64), *run_buffers(height, width))
+    _solve_frames(
+        readable(masks), fields, u, blocks, np.zeros(width + 1, np.int64), *run_buffers(height, width)
+    )
     return fields
 
 
@@ -90,7 +92,9 @@ def _relax(u: Floats, blocks: Ints, jacobi: float, first: int, last: int) -> Non
             for block in range(1, group[0, 0] + 1):
                 at = group[np.uint64(block), 0]
                 own = load(u, at)
-                around = (load(u, at - pitch) + load(u, at + pitch)) + (load(u, at + near) + load(u, at + far))
+                around = (load(u, at - pitch) + load(u, at + pitch)) + (
+                    load(u, at + near) + load(u, at + far)
+                )
                 residual = around - 4 * own + 1
                 store(u, at, where(flags_from(group[np.uint64(block), 1]), own + gain * residual, 0))
 
@@ -145,7 +149,13 @@ def _collect(u: Floats, blocks: Ints, edges: Ints, first_run: Ints, field: Float
 
 @kernel
 def _solve_frames(
-    masks: NDArray[np.uint8], fields: Floats, u: Floats, blocks: Ints, toggles: Ints, edges: Ints, first_run: Ints
+    masks: NDArray[np.uint8],
+    fields: Floats,
+    u: Floats,
+    blocks: Ints,
+    toggles: Ints,
+    edges: Ints,
+    first_run: Ints,
 ) -> None:
     count, height, width = fields.shape
     for frame in range(count):

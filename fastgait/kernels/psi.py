@@ -7,8 +7,19 @@ from numpy.typing import NDArray
 
 from .functions import log2
 from .jit import kernel, readable, scratch
-from .simd import LANES, Vector, any_lane, largest, load_some, maximum, minimum, ramp, splat
-from .simd import load, split_exponent, store, where
+from .simd import (
+    LANES,
+    any_lane,
+    largest,
+    load,
+    load_some,
+    maximum,
+    minimum,
+    ramp,
+    splat,
+    store,
+    where,
+)
 
 Floats = NDArray[np.float32]
 
@@ -23,7 +34,11 @@ def scaled_psi(fields: Floats) -> NDArray[np.uint8]:
 
 @kernel
 def _scale_frames(
-    fields: Floats, shape: tuple[int, int, int], psi: NDArray[np.uint8], logs: Floats, places: NDArray[np.int64]
+    fields: Floats,
+    shape: tuple[int, int, int],
+    psi: NDArray[np.uint8],
+    logs: Floats,
+    places: NDArray[np.int64],
 ) -> None:
     count, height, width = shape
     for frame in range(count):

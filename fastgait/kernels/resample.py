@@ -19,7 +19,9 @@ def resample_buffer(source_height: int, source_width: int) -> Floats:
 
 
 @step
-def resample(source: Floats, grid: Grid, down: Axis, across: Axis, out: Floats, to: Grid, work: Floats) -> None:
+def resample(
+    source: Floats, grid: Grid, down: Axis, across: Axis, out: Floats, to: Grid, work: Floats
+) -> None:
     """Fill the grid `to` of `out`, repeating the source's border. Up to 15 items past a row are spoiled.
 
     Sixteen output columns are a band matrix times the source row, which needs no gathers.

@@ -219,7 +219,8 @@ def flags_from(typing: Any, bits: Any) -> Any:
 @intrinsic
 def any_lane(typing: Any, flags: Any) -> Any:
     return _on_vectors(
-        types.boolean(flags), lambda builder, a: builder.icmp_unsigned("!=", builder.bitcast(a, _I16), _I16(0))
+        types.boolean(flags),
+        lambda builder, a: builder.icmp_unsigned("!=", builder.bitcast(a, _I16), _I16(0)),
     )
 
 
@@ -252,7 +253,9 @@ def load_some(typing: Any, array: Any, index: Any, wanted: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address = _address(context, builder, signature, values, _FLOATS)
-        return _call(builder, f"llvm.masked.load.v{LANES}f32.p0", _FLOATS, address, _I32(4), values[2], _FLOATS(None))
+        return _call(
+            builder, f"llvm.masked.load.v{LANES}f32.p0", _FLOATS, address, _I32(4), values[2], _FLOATS(None)
+        )
 
     return _floats(array, index, wanted), lower
 
@@ -321,4 +324,6 @@ def bits_above(typing: Any, array: Any, index: Any, level: Any) -> Any:
 @intrinsic
 def lowest_bit(typing: Any, bits: Any) -> Any:
     """The position of the lowest set bit."""
-    return types.int64(types.int64), lambda context, builder, signature, values: builder.cttz(values[0], _I1(0))
+    return types.int64(types.int64), lambda context, builder, signature, values: builder.cttz(
+        values[0], _I1(0)
+    )

@@ -15,7 +15,16 @@ from . import limits
 from .clips import is_clutter, split_name
 
 # RuntimeError is how zipfile reports a password, and covers its NotImplementedError for rare methods.
-READ_ERRORS = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+READ_ERRORS = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+)
 _KEPT_IN_MEMORY = 64 << 20
 _LONGEST_HEADER = 1 << 20
 
@@ -34,7 +43,9 @@ def zip_members(archive: zipfile.ZipFile, packed_size: int) -> list[Member]:
     entries = archive.infolist()
     _check_expansion(sum(entry.file_size for entry in entries), packed_size)
     return [
-        Member(path, entry.file_size, None if entry.is_dir() else partial(archive.read, entry), 0, f"{entry.CRC}")
+        Member(
+            path, entry.file_size, None if entry.is_dir() else partial(archive.read, entry), 0, f"{entry.CRC}"
+        )
         for entry in entries
         if (path := _wanted(entry.filename, entry.is_dir()))
     ]
@@ -68,7 +79,9 @@ def tar_members(stream: IO[bytes], packed_size: int) -> list[Member]:
         if entry.isdir():
             members[path] = Member(path, 0, None)
         elif entry.issym() or entry.islnk():
-            links.append((path, posixpath.join(posixpath.dirname(path) if entry.issym() else "", entry.linkname)))
+            links.append(
+                (path, posixpath.join(posixpath.dirname(path) if entry.issym() else "", entry.linkname))
+            )
         elif entry.isfile():
             reader: Callable[[], bytes] = partial(read, entry.offset_data, entry.size)
             if kept + entry.size <= _KEPT_IN_MEMORY:

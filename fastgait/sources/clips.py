@@ -47,17 +47,26 @@ class Clip:
     problems: list[tuple[str, str]] = field(default_factory=list)
     label: Label | None = None
     empty_scene: Path | None = None
+    share: float = 1.0  # of its source, for progress
 
     def digest(self) -> str:
         """Equal for equal content, wherever it lies."""
         digest = hashlib.sha256(f"{self.kind} {len(self.problems)}".encode())
         for _, number, content in [*self.files, ("", 0, self.empty_scene or b"")]:
             if isinstance(content, Path):
-                with content.open("rb") as video:
-                    content = hashlib.file_digest(video, "sha256").digest()
+                content = _file_digest(content)
             digest.update(b"%d %d " % (number, len(content)))
             digest.update(content)
         return digest.hexdigest()[:32]
+
+
+def _file_digest(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    except OSError as error:
+        # Decoding meets the same error, and reports it.
+        return str(error).encode(errors="replace")
 
 
 def split_name(name: str) -> tuple[str, str, str | None]:
@@ -68,6 +77,11 @@ def split_name(name: str) -> tuple[str, str, str | None]:
     stem, extension = match[1], match[2].lower()
     kind = _KINDS[extension]
     return stem, extension, None if kind == "frames" and _ENERGY_IMAGE.search(stem) else kind
+
+
+def same_view(a: str, b: str) -> bool:
+    """Whether two views are the same but for leading zeros."""
+    return a.lstrip("0") == b.lstrip("0") and bool(a) == bool(b)
 
 
 def is_clutter(name: str) -> bool:

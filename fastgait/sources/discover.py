@@ -40,7 +40,9 @@ class Source:
 def _cause(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
-    return str(error) if isinstance(error, UnreadableError) else f"cannot be read ({str(error).splitlines()[0]})"
+    return (
+        str(error) if isinstance(error, UnreadableError) else f"cannot be read ({str(error).splitlines()[0]})"
+    )
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:
@@ -67,7 +69,9 @@ def find_clip(path: Path) -> Clip:
         raise UnreadableError(f"{path}: {error}.") from error
     if clip is None or another:
         found = "several clips" if another else "no clip"
-        raise FastgaitError(f"{path} holds {found}. Give a video, a folder of silhouette frames or a .pkl file.")
+        raise FastgaitError(
+            f"{path} holds {found}. Give a video, a folder of silhouette frames or a .pkl file."
+        )
     return clip
 
 
@@ -130,16 +134,22 @@ def _on_disk(path: Path) -> Iterator[Source]:
 
         yield Source(name, stamp, size, read)
     elif kind == "video":
-        yield Source(name, stamp, size, lambda: iter([Clip(name, (place,), "video", [(name, 0, path)])]), path)
+        yield Source(
+            name, stamp, size, lambda: iter([Clip(name, (place,), "video", [(name, 0, path)])]), path
+        )
     elif kind == "pickle":
         yield _file_source(name, place, Member(path.name, size, path.read_bytes, 0, stamp), 0)
 
 
 def _all_clips(sources: Iterable[Source]) -> Iterator[Clip]:
     """Inside a tar, a nested archive that fails becomes a clip with no place, and its neighbours go on."""
+    sources = list(sources)
+    total = max(sum(source.size for source in sources), 1)
     for source in sources:
         try:
-            yield from source.clips()
+            for clip in source.clips():
+                clip.share *= source.size / total
+                yield clip
         except UnreadableError as error:
             yield Clip(source.name, (), "frames", problems=[(source.name, str(error))])
 
@@ -148,7 +158,9 @@ def _in_archive(name: str, place: str, members: list[Member], depth: int) -> Ite
     def locate(inner: str) -> tuple[str, str]:
         # `ana/walk1.zip` holding `walk1/` is one level, not two.
         repeats = inner.partition("/")[0] == posixpath.basename(place)
-        return f"{name}/{inner}".rstrip("/"), f"{posixpath.dirname(place) if repeats else place}/{inner}".rstrip("/")
+        return f"{name}/{inner}".rstrip(
+            "/"
+        ), f"{posixpath.dirname(place) if repeats else place}/{inner}".rstrip("/")
 
     folders: dict[str, list[Member]] = defaultdict(list)
     parents = {posixpath.dirname(member.path) for member in members}
@@ -165,7 +177,9 @@ def _in_archive(name: str, place: str, members: list[Member], depth: int) -> Ite
             inner_place = locate(posixpath.join(folder, stem))[1]
             found.append((member.position, _file_source(f"{name}/{member.path}", inner_place, member, depth)))
     for folder, images in folders.items():
-        found.append((min((image.position for image in images), default=0), _frames_source(*locate(folder), images)))
+        found.append(
+            (min((image.position for image in images), default=0), _frames_source(*locate(folder), images))
+        )
     found.sort(key=lambda entry: (entry[0], natural_order(entry[1].name)))
     return (source for _, source in found)
 
@@ -198,7 +212,9 @@ def _file_source(name: str, place: str, member: Member, depth: int) -> Source:
 def _frames_source(name: str, place: str, images: list[Member]) -> Source:
     stamps = sorted((image.path, image.size, image.stamp) for image in images)
     stamp = hashlib.sha256(ascii(stamps).encode()).hexdigest()[:32]
-    return Source(name, stamp, sum(image.size for image in images), partial(_frame_clips, name, place, images))
+    return Source(
+        name, stamp, sum(image.size for image in images), partial(_frame_clips, name, place, images)
+    )
 
 
 def _frame_clips(name: str, place: str, images: list[Member]) -> Iterator[Clip]:

@@ -50,7 +50,15 @@ def load_array(data: bytes) -> NDArray[Any]:
             if count > _MOST_OPCODES or ("PUT" in opcode.name and int(argument or 0) > _MOST_OPCODES):
                 raise UnreadableError(_NOT_AN_ARRAY)
         array = _Unpickler(io.BytesIO(data), encoding="latin1").load()
-    except (pickle.UnpicklingError, ValueError, TypeError, AttributeError, LookupError, EOFError, OverflowError) as error:
+    except (
+        pickle.UnpicklingError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        LookupError,
+        EOFError,
+        OverflowError,
+    ) as error:
         raise UnreadableError(f"damaged or not a pickle ({error})") from error
     try:
         if array.state is None:
@@ -60,7 +68,9 @@ def load_array(data: bytes) -> NDArray[Any]:
             order = "F" if fortran else "C"
         if not re.fullmatch(r"[biuf]\d", dtype.arguments[0]):
             raise UnreadableError(_NOT_AN_ARRAY)
-        flat = np.frombuffer(_as_bytes(raw) if isinstance(raw, str) else raw, dtype.state[1] + dtype.arguments[0])
+        flat = np.frombuffer(
+            _as_bytes(raw) if isinstance(raw, str) else raw, dtype.state[1] + dtype.arguments[0]
+        )
         if order == "K":
             return flat.reshape(shape).transpose(array.arguments[4])
         return flat.reshape(shape, order=order)

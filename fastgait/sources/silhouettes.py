@@ -26,7 +26,7 @@ def silhouette_batches(clip: Clip, problems: list[tuple[str, str]]) -> Iterator[
     photographs: list[int] = []
     inverted = total = 0
     for numbers, raw in batches:
-        frames = _full_scale(raw)
+        frames = full_scale(raw)
         is_photograph, is_inverted = _not_silhouettes(frames)
         photographs += [numbers[index] for index in np.flatnonzero(is_photograph)]
         inverted, total = inverted + int(is_inverted.sum()), total + len(frames)
@@ -35,7 +35,9 @@ def silhouette_batches(clip: Clip, problems: list[tuple[str, str]]) -> Iterator[
         yield numbers, frames
     if 2 * (len(photographs) + inverted) > total:
         raise UnreadableError(f"the frames are {_PHOTOGRAPHS if len(photographs) > inverted else _INVERTED}")
-    problems += [(names.get(number, clip.name), f"frame {number} is not a silhouette") for number in photographs]
+    problems += [
+        (names.get(number, clip.name), f"frame {number} is not a silhouette") for number in photographs
+    ]
 
 
 def _from_pickle(clip: Clip) -> Iterator[tuple[list[int], NDArray[Any]]]:
@@ -56,7 +58,9 @@ def _from_pickle(clip: Clip) -> Iterator[tuple[list[int], NDArray[Any]]]:
 
 
 def _from_images(clip: Clip, problems: list[tuple[str, str]]) -> Iterator[tuple[list[int], NDArray[Any]]]:
-    for (shape, _), run in groupby(_decoded(clip, problems), key=lambda frame: (frame[1].shape, frame[1].dtype)):
+    for (shape, _), run in groupby(
+        _decoded(clip, problems), key=lambda frame: (frame[1].shape, frame[1].dtype)
+    ):
         while batch := list(islice(run, _BATCH_PIXELS // (shape[0] * shape[1]) + 1)):  # noqa: B031
             yield [number for number, _ in batch], np.array([image for _, image in batch])
 
@@ -73,7 +77,9 @@ def _decoded(clip: Clip, problems: list[tuple[str, str]]) -> Iterator[tuple[int,
                 decoder = decoders[extension] = av.CodecContext.create(IMAGE_CODECS[extension], "r")
                 decoder.thread_count = 1
                 decoder.options = {"max_pixels": str(limits.PIXELS), "err_detect": "crccheck+explode"}
-            (frame,) = decoders[extension].decode(av.Packet(content or b"\0"))
+            packet = av.Packet(content or b"\0")
+            packet.is_keyframe = True  # or FFmpeg adds each PNG to the one before
+            (frame,) = decoders[extension].decode(packet)
             yield number, _levels(frame)
         except (av.FFmpegError, ValueError):
             del decoders[extension]
@@ -94,7 +100,7 @@ def _levels(frame: Any) -> NDArray[Any]:
     return np.asarray(alpha if alpha.min() < alpha.max() else np.maximum(np.maximum(red, green), blue))
 
 
-def _full_scale(frames: NDArray[Any]) -> NDArray[np.uint8]:
+def full_scale(frames: NDArray[Any]) -> NDArray[np.uint8]:
     """Masks come as 0/1, 0/255, 0/65535 or floats: make each frame's brightest value 255."""
     peaks = frames.max(axis=(1, 2), keepdims=True)
     if frames.dtype == np.uint8 and ((peaks == 255) | (peaks == 0)).all():

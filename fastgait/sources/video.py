@@ -55,7 +55,12 @@ def _reduced(container: Any) -> Iterator[VideoFrame]:
     stream.thread_type = "AUTO"
     height, width = stream.height, round(stream.width * (stream.sample_aspect_ratio or 1))
     factor = reduction(height, width)
-    size = {"width": width // factor, "height": height // factor, "format": "yuvj444p", "interpolation": "AREA"}
+    size = {
+        "width": width // factor,
+        "height": height // factor,
+        "format": "yuvj444p",
+        "interpolation": "AREA",
+    }
     scaler, rate = VideoReformatter(), float(stream.average_rate or FRAME_RATE)
     # AVI has no presentation times, so reordered frames come with scrambled ones.
     has_clock = container.format.name != "avi"
@@ -70,7 +75,9 @@ def _reduced(container: Any) -> Iterator[VideoFrame]:
             time = frame.time if has_clock and frame.time is not None else (number - 1) / rate
             if time - last >= 1 / _FASTEST_RATE:
                 last = time
-                planes = np.rot90(scaler.reformat(frame, **size).to_ndarray(), round(frame.rotation / 90), (1, 2))
+                planes = np.rot90(
+                    scaler.reformat(frame, **size).to_ndarray(), round(frame.rotation / 90), (1, 2)
+                )
                 yield VideoFrame(number, time, np.ascontiguousarray(planes))
     if number == 0 or packets < 0.95 * stream.frames - 2:
         raise UnreadableError(f"the video is damaged: it ends after {number} of {stream.frames} frames")

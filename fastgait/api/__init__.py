@@ -1,0 +1,1 @@
+"""The jobs that `fastgait` exports and the command line calls."""

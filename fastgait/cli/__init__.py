@@ -1,0 +1,73 @@
+"""The command line: it parses, calls the library and prints. Commands import the library when they run."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+from ..errors import FastgaitError
+from . import data, people, results
+from .console import say, show_logs
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"fastgait {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _fastgait(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Show the version.")] = False,
+) -> None:
+    """Recognise people by their walk.
+
+    \b
+    Examples:
+      fastgait demo
+      fastgait build-cache casia-b/ && fastgait score
+      fastgait enroll ana walk1.mp4 walk2.mp4 && fastgait identify unknown.mp4
+
+    Exit status: 0 done, 3 done but some files were unreadable, 1 or 2 error.
+    """
+    show_logs()
+
+
+for _name, _command in {
+    "demo": data.demo,
+    "datasets": data.datasets,
+    "build-cache": data.build_cache,
+    "score": results.score,
+    "sweep": results.sweep,
+    "report": results.report,
+    "inspect": people.inspect,
+    "enroll": people.enroll,
+    "identify": people.identify,
+    "list": people.list_people,
+    "forget": people.forget,
+}.items():
+    app.command(_name)(_command)
+
+
+def main() -> None:
+    # Workers need the GIL for microseconds between kernels; at the default they wait 5 ms for a busy reader.
+    sys.setswitchinterval(1e-4)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="fastgait")
+    except FastgaitError as error:
+        say(f"error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        say(f"error: {os.fsdecode(error.filename or 'output')}: {error.strerror}.")
+        sys.exit(1)

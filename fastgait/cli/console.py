@@ -1,0 +1,48 @@
+"""Messages and progress, on stderr."""
+
+import logging
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+def say(message: str) -> None:
+    from ..evaluation.tables import plain
+
+    print(plain(message), file=sys.stderr, flush=True)
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"{'warning: ' * (record.levelno >= logging.WARNING)}{record.getMessage()}")
+
+
+def show_logs() -> None:
+    logger = logging.getLogger("fastgait")
+    logger.handlers = [_Handler()]
+    logger.setLevel(logging.INFO)
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[float], None]]:
+    """A bar with the time remaining on a terminal, and a line now and then in a log."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+            task = bar.add_task(title, total=1)
+            yield lambda share: bar.update(task, completed=share)
+        return
+    started = shown = time.monotonic()
+
+    def line(share: float) -> None:
+        nonlocal shown
+        if 0 < share < 1 and time.monotonic() - shown > _SECONDS_BETWEEN_LINES:
+            shown = time.monotonic()
+            say(f"{title}: {share:.0%}, about {(shown - started) * (1 - share) / share:.0f} s remaining")
+
+    yield line

@@ -1,0 +1,160 @@
+"""Commands that read data sets."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from ..settings import DEFAULT_CACHE, Centre, Frames, Quality, Settings
+from . import options
+from .console import progress, say
+
+if TYPE_CHECKING:
+    from ..api.build import BuildSummary
+
+_EXAMPLES_SHOWN = 5
+
+
+def build_cache(
+    roots: Annotated[list[Path], Argument(metavar="ROOT...", help="Folders, archives or CSV manifests.")],
+    cache: options.Cache = Path(DEFAULT_CACHE),
+    dataset: Annotated[
+        str | None, Option(metavar="NAME", help="The layout. Default: recognised from the paths.")
+    ] = None,
+    method: Annotated[
+        list[str] | None,
+        Option(metavar="M", help="Repeat for several, or 'all'. Default: gei, prw-gei, flow, robust."),
+    ] = None,
+    view: Annotated[
+        list[str] | None, Option(metavar="V", help="Repeat for several. Default: every view.")
+    ] = None,
+    jobs: Annotated[int | None, Option(metavar="N", help="Threads. Default: one a core.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    centre: Annotated[
+        Centre, Option(help="What goes on the middle column; the papers use the body.")
+    ] = Settings.centre,
+    frames: Annotated[
+        Frames,
+        Option(help="Weight phases equally, weight frames equally, or keep whole cycles as the papers do."),
+    ] = Settings.frames,
+    psi_threshold: Annotated[
+        int, Option(metavar="1..255", help="prw-gei removes pixels above this.")
+    ] = Settings.psi_threshold,
+    flow_quality: Annotated[
+        Quality, Option(help="Solve the flow at half or at full size.")
+    ] = Settings.flow_quality,
+    datasets: options.Datasets = None,
+) -> None:
+    """Compute templates for a data set and cache them.
+
+    An existing cache is added to, and an interrupted run resumes.
+
+    \b
+    Examples:
+      fastgait build-cache casia-b/
+      fastgait build-cache GaitDatasetB-silh.zip --view 090 --method all
+      fastgait build-cache my-clips.csv --cache mine.h5
+    """
+    from ..api import build
+
+    with progress("Building") as advance:
+        summary = build.build_cache(
+            roots,
+            cache,
+            methods=method or (),
+            views=view or (),
+            dataset=dataset,
+            datasets_file=datasets,
+            settings=Settings(centre, frames, psi_threshold, flow_quality),
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=advance,
+        )
+    _summarise(summary)
+    if summary.unreadable:
+        raise Exit(3)
+
+
+def _summarise(summary: "BuildSummary") -> None:
+    from ..evaluation.tables import plain
+
+    for file, cause in summary.unreadable:
+        say(f"warning: skipped {file}: {cause}.")
+    for file, used in summary.conflict:
+        say(f"warning: {file} differs from {used}, which is used for that sequence.")
+    for notes, wording in (
+        (summary.no_walk, "{}: {}."),
+        (summary.unlabelled, "skipped {}: {}."),
+        (summary.duplicate, "{} repeats {}."),
+    ):
+        for note in notes[:_EXAMPLES_SHOWN]:
+            say(f"warning: {wording.format(*note)}")
+        if notes[_EXAMPLES_SHOWN:]:
+            say(f"warning: {len(notes) - _EXAMPLES_SHOWN} more like that are in the cache's notes table.")
+    print(
+        plain(
+            f"{summary.cache}: {summary.sequences:,} sequences of {summary.subjects:,} subjects, read as {summary.dataset}"
+        )
+    )
+    print(f"  methods: {', '.join(summary.methods)}")
+    print(f"  clips computed in this run: {summary.computed:,}")
+    print(f"  frames: {summary.frames:,}, of which {summary.skipped_frames:,} empty, cut or spoiled")
+    for label, count in {
+        "empty sequences (no template)": summary.empty,
+        "short walks with no whole cycle (all frames used)": summary.without_cycle,
+        "duplicate sequences": len(summary.duplicate) + len(summary.conflict),
+        "clips outside the layout": len(summary.unlabelled),
+        "unreadable files": len(summary.unreadable),
+    }.items():
+        if count:
+            print(f"  {label}: {count:,}")
+
+
+def datasets(datasets: options.Datasets = None) -> None:
+    """List the data sets whose layouts are known."""
+    from ..evaluation.tables import plain
+    from ..sources.datasets import load_datasets
+
+    for dataset in load_datasets(datasets).values():
+        print(plain(f"{dataset.name}: {dataset.title}"))
+        for label, text in {
+            "layout": " or ".join(dataset.layouts),
+            "protocols": ", ".join(dataset.protocols),
+            "from": dataset.url,
+            "tried on": f"real {dataset.tried}" if dataset.tried else "no real files (untried)",
+        }.items():
+            if text:
+                print(plain(f"  {label:<10} {text}"))
+
+
+def demo(
+    people: Annotated[int, Option(min=2, max=999, metavar="N", help="How many walkers to draw.")] = 16,
+    keep: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Keep the walks and their cache in this new folder.")
+    ] = None,
+) -> None:
+    """Draw synthetic walkers and recognise them.
+
+    \b
+    Examples:
+      fastgait demo
+      fastgait demo --keep demo && fastgait report --cache demo/cache.h5
+    """
+    from tempfile import TemporaryDirectory
+
+    from ..api import build, scoring
+    from ..synthetic import write_dataset
+
+    with TemporaryDirectory() as scratch:
+        if keep:
+            keep.mkdir(parents=True)
+        folder = keep or Path(scratch)
+        say(
+            f"Drawing {people} synthetic walkers: 6 normal walks (nm), 2 with a bag (bg) and 2 in a coat (cl) each."
+        )
+        write_dataset(folder / "walks", people)
+        with progress("Building") as advance:
+            build.build_cache(folder / "walks", folder / "cache.h5", progress=advance)
+        scores = scoring.score(folder / "cache.h5")
+    scores.settings["dataset"] = "synthetic"
+    print(scores)

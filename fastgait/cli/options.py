@@ -1,0 +1,40 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Cache = Annotated[Path, Option(metavar="FILE", help="The feature cache.")]
+Gallery = Annotated[Path, Option(metavar="FILE", help="The enrolment gallery.")]
+Datasets = Annotated[Path | None, Option(metavar="FILE", help="Your own layouts and protocols, in TOML.")]
+Clips = Annotated[
+    list[str], Argument(metavar="CLIP...", help="Videos, folders of silhouette frames or .pkl files.")
+]
+Name = Annotated[str, Argument(metavar="NAME", help="Any text.")]
+EmptyScene = Annotated[
+    Path | None, Option(metavar="VIDEO", help="A clip of the same scene with nobody in it.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Format = Annotated[
+    Literal["table", "json", "csv", "markdown", "latex"], Option(help="How to print the results.")
+]
+Methods = Annotated[
+    list[str] | None,
+    Option(
+        metavar="M",
+        help="Repeat for several; a+b fuses two; 'all' takes every one possible. Default: those cached.",
+    ),
+]
+Protocol = Annotated[str, Option(metavar="NAME", help="same-view, cross-view, or one of your own.")]
+View = Annotated[str | None, Option(metavar="V", help="Default: the side view, or the only one cached.")]
+Subjects = Annotated[
+    str | None, Option(metavar="LIST", help="Count only these people's probes, as in 063-124.")
+]
+FusionLambda = Annotated[
+    float, Option(metavar="0..1", help="flow's weight on the MII; each MDI gets the rest.")
+]
+Match = Annotated[
+    Literal["mean", "nearest"] | None,
+    Option(help="Match to each person's mean or nearest walk. Default: the protocol's."),
+]

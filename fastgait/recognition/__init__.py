@@ -1,0 +1,1 @@
+"""PCA, LDA, distances, fusion and nearest neighbours, in NumPy. Knows no files."""

@@ -1,0 +1,171 @@
+"""Data set layouts and protocols, read from `datasets.toml` and from users' files like it."""
+
+import re
+import tomllib
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from ..errors import FastgaitError
+from .clips import Clip, Label
+from .text import read_text
+
+_PACKAGE = Path(__file__).parent.parent
+_FIELD = re.compile(r"\{(\w*)\}")
+
+
+@dataclass(frozen=True)
+class Protocol:
+    gallery: list[str] | Literal["half", "first"]
+    probes: dict[str, list[str]] = field(default_factory=lambda: {"probe": ["*"]})
+    train: str = ""
+    cross_view: bool = False
+    match: Literal["mean", "nearest"] = "mean"
+    published: dict[str, dict[str, float]] = field(default_factory=dict)
+    published_for: dict[str, str | int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    layouts: list[str]
+    protocols: dict[str, Protocol] = field(default_factory=lambda: {"same-view": Protocol("half")})
+    patterns: dict[str, str] = field(default_factory=dict)
+    title: str = ""
+    url: str = ""
+    tried: str = ""
+    automatic: bool = True
+    side_view: str = ""
+    cropped: bool = False
+    every_pass: bool = False
+    frame_rate: float = 25.0
+    empty_scene: str = ""
+
+    @property
+    def reading(self) -> str:
+        """Everything that decides how clips are labelled and read."""
+        return ascii(
+            [self.layouts, self.patterns, self.cropped, self.every_pass, self.frame_rate, self.empty_scene]
+        )
+
+    def expression(self, layout: str) -> re.Pattern[str]:
+        pieces = _FIELD.split(layout)
+        pieces[::2] = map(re.escape, pieces[::2])
+        pieces[1::2] = [f"(?P<{name}>{self.patterns.get(name, '[^/]+')})" for name in pieces[1::2]]
+        return re.compile(f"/{''.join(pieces)}$", re.IGNORECASE)
+
+    @cached_property
+    def _expressions(self) -> list[re.Pattern[str]]:
+        return [self.expression(layout) for layout in self.layouts]
+
+    def label(self, places: tuple[str, ...]) -> Label | None:
+        """What the end of a clip's path says. Folders above it do not matter."""
+        for place in places:
+            for expression in self._expressions:
+                if match := expression.search(place):
+                    found = {k: v.lower() if k in self.patterns else v for k, v in match.groupdict().items()}
+                    return Label(found["subject"], found["take"], found.get("view", ""))
+        return None
+
+    def is_empty_scene(self, clip: Clip) -> bool:
+        return bool(self.empty_scene) and any(map(self.expression(self.empty_scene).search, clip.places))
+
+    def empty_scene_for(self, video: Path) -> Path | None:
+        """The clip of the bare scene that lies beside a video, if the data set ships one."""
+        label = self.label((video.with_suffix("").as_posix(),))
+        if not (label and self.empty_scene):
+            return None
+        scene = video.with_stem(_FIELD.sub(lambda match: getattr(label, match[1], ""), self.empty_scene))
+        return scene if scene.is_file() else None
+
+
+def load_datasets(own: Path | None = None) -> dict[str, Dataset]:
+    """The built-in data sets. Those in the file `own` come first, and add to any of the same name."""
+    # A wheel holds the file inside the package; a checkout has it one level up.
+    shipped = next(
+        path for folder in (_PACKAGE, _PACKAGE.parent) if (path := folder / "datasets.toml").exists()
+    )
+    tables = _read(shipped)
+    if own:
+        added = _read(own)
+        if not added:
+            raise FastgaitError(f"{own} defines no data set.")
+        tables = {name: _merged(tables.get(name), table) for name, table in added.items()} | {
+            name: table for name, table in tables.items() if name not in added
+        }
+    return {name: parse_dataset(name, table, str(own or shipped)) for name, table in tables.items()}
+
+
+def choose_dataset(datasets: dict[str, Dataset], name: str) -> Dataset:
+    if name not in datasets:
+        raise FastgaitError(f"There is no data set {name!r}. Choose from: {', '.join(datasets)}.")
+    return datasets[name]
+
+
+def _merged(base: Any, added: Any) -> Any:
+    if not (base and isinstance(added, dict) and isinstance(added.get("protocols", {}), dict)):
+        return added
+    return base | added | {"protocols": base["protocols"] | added.get("protocols", {})}
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise FastgaitError(f"{path} is not valid TOML: {error}.") from error
+
+
+def parse_dataset(name: str, table: Any, origin: str) -> Dataset:
+    where = f"{origin}: [{name}]"
+    if not isinstance(table, dict):
+        raise FastgaitError(f"{origin}: {name} must be a table such as [{name}].")
+    fields = table | {"name": name}
+    if isinstance(table.get("protocols"), dict):
+        fields["protocols"] = {
+            key: _checked(Protocol, value, f"{origin}: [{name}.protocols.{key}]")
+            for key, value in table["protocols"].items()
+        }
+    dataset: Dataset = _checked(Dataset, fields, where)
+    if not (dataset.layouts and 5 <= dataset.frame_rate <= 1000):
+        raise FastgaitError(f"{where} needs a layout, and a frame_rate from 5 to 1000.")
+    for layout in dataset.layouts:
+        if not {"subject", "take"} <= set(_FIELD.findall(layout)) <= {"subject", "take", "view", "_"}:
+            raise FastgaitError(
+                f"{where} the layout {layout!r} needs {{subject}} and {{take}}, and may have {{view}} and {{_}}."
+            )
+    try:
+        for layout in (*dataset.layouts, dataset.empty_scene):
+            dataset.expression(layout)
+    except re.error as error:
+        raise FastgaitError(f"{where} has a layout or pattern that is not valid: {error.msg}.") from error
+    return dataset
+
+
+def _checked(kind: Any, table: Any, where: str) -> Any:
+    if not isinstance(table, dict):
+        raise FastgaitError(f"{where} must be a table.")
+    hints = get_type_hints(kind)
+    for key, value in table.items():
+        if key not in hints:
+            raise FastgaitError(f"{where} has an unknown key {key!r}. Known keys: {', '.join(hints)}.")
+        if not _fits(value, hints[key]):
+            expected = re.sub(r"<class '(\w+)'>|typing\.", r"\1", str(hints[key]))
+            raise FastgaitError(f"{where} {key} must be {expected}, not {value!r}.")
+    required = "gallery" if kind is Protocol else "layouts"
+    if required not in table:
+        raise FastgaitError(f"{where} needs the key {required!r}.")
+    return kind(**table)
+
+
+def _fits(value: Any, hint: Any) -> bool:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is list:
+        return isinstance(value, list) and all(_fits(item, arguments[0]) for item in value)
+    if origin is dict:
+        return isinstance(value, dict) and all(_fits(item, arguments[1]) for item in value.values())
+    if origin is Literal:
+        return value in arguments
+    if arguments:
+        return any(_fits(value, option) for option in arguments)
+    return isinstance(value, (int, float) if hint is float else hint)

@@ -1,0 +1,1 @@
+"""HDF5 files: the feature cache and the enrolment gallery."""

@@ -1,0 +1,61 @@
+"""The feature cache. docs/formats.md describes the file."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import FastgaitError
+from ..sources.datasets import Dataset, load_datasets, parse_dataset
+from .container import Reader
+
+# Each table's columns: `str`, or a dtype.
+TABLES: dict[str, dict[str, type | str]] = {
+    "sequences": {
+        **dict.fromkeys(("subject", "take", "view", "role", "kind", "clip", "digest"), str),
+        **dict.fromkeys(("pass", "first_frame", "last_frame", "frames", "used_frames", "cycles"), "<i8"),
+        "period": "<f8",
+        "unreadable": "<i8",
+    },
+    "sources": dict.fromkeys(("name", "stamp"), str),
+    "clips": dict.fromkeys(("source", "name", "subject", "take", "view", "role", "kind", "digest"), str),
+    "notes": dict.fromkeys(("source", "kind", "file", "cause"), str),
+}
+
+
+class Cache(Reader):
+    def __init__(self, path: Path) -> None:
+        if not path.exists():
+            raise FastgaitError(
+                f"There is no cache at {path}. Make one with `fastgait build-cache ROOT`, or name it with --cache."
+            )
+        super().__init__(path, "cache", "Run build-cache again to repair it.")
+
+    @cached_property
+    def sequences(self) -> NDArray[np.void]:
+        """One row for each template, sorted by subject, take, view and pass."""
+        return self.table("sequences")
+
+    def dataset(self, own_file: Path | None) -> Dataset:
+        """The definition that the cache was built with, unless `own_file` has a newer one."""
+        stored = self.header["dataset"]
+        if own_file and stored["name"] in (datasets := load_datasets(own_file)):
+            return datasets[stored["name"]]
+        return parse_dataset(stored["name"], stored, str(self.path))
+
+    def text(self, column: str) -> NDArray[np.str_]:
+        return np.strings.decode(self.sequences[column], "utf-8")
+
+    def usable_rows(self) -> Iterator[tuple[int, str, int]]:
+        """(row, digest, pass) of each sequence that has templates."""
+        for row, values in enumerate(self.rows("sequences")):
+            sequence = dict(zip(TABLES["sequences"], values, strict=True))
+            if sequence["used_frames"]:
+                yield row, sequence["digest"], sequence["pass"]
+
+    def is_sound(self) -> bool:
+        return all(
+            self.packed(feature, row) for row, _, _ in self.usable_rows() for feature in self.signatures
+        )

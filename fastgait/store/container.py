@@ -1,0 +1,207 @@
+"""The HDF5 layout that caches and galleries share: a header, tables, and a template for each table row.
+
+Strings have fixed lengths throughout, because HDF5 keeps no checksum for the variable-length kind.
+"""
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import __version__
+from ..errors import FastgaitError
+from .files import replacing
+
+FORMAT_VERSION = 1
+_ROWS_AT_ONCE = 1024
+_HDF5_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError)
+
+
+class Packed(NamedTuple):
+    """A template as HDF5's gzip filter stores it. `form` is its dtype and shape, as JSON."""
+
+    form: str
+    data: bytes
+
+
+def pack(template: NDArray[Any]) -> Packed:
+    return Packed(json.dumps([template.dtype.str, template.shape]), zlib.compress(template.data, 1))
+
+
+class Reader:
+    """An open cache or gallery. A writer replacing the file meanwhile does not disturb it."""
+
+    def __init__(self, path: Path, kind: str, remedy: str) -> None:
+        self.path, self._remedy = path, remedy
+        self._datasets: dict[str, tuple[Any, NDArray[np.uint32], str]] = {}
+        try:
+            self._file = h5py.File(path, "r", locking=False)
+        except _HDF5_ERRORS as error:
+            cause = (
+                "may not be read by you"
+                if isinstance(error, PermissionError)
+                else f"is damaged or not a fastgait {kind}"
+            )
+            raise FastgaitError(
+                f"{path} {cause}. It was left as it is; move it away or choose another file."
+            ) from error
+        with self._checked():
+            attributes = self._file.attrs
+            if "format" not in attributes or not np.array_equal(
+                attributes["format"], f"fastgait-{kind}".encode()
+            ):
+                raise FastgaitError(
+                    f"{path} is not a fastgait {kind}. It was left as it is; choose another file."
+                )
+            if int(attributes["format_version"]) > FORMAT_VERSION:
+                raise FastgaitError(
+                    f"{path} has format version {attributes['format_version']}, newer than the {FORMAT_VERSION} "
+                    f"that fastgait {__version__} reads. Upgrade fastgait."
+                )
+            self.header: dict[str, Any] = json.loads(attributes["header"])
+            self.signatures = {
+                name: item.attrs["signature"].decode() for name, item in self._file["templates"].items()
+            }
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._file.close()
+
+    @contextmanager
+    def _checked(self) -> Iterator[None]:
+        try:
+            yield
+        except (*_HDF5_ERRORS, AttributeError) as error:
+            raise FastgaitError(
+                f"{self.path} is damaged: its index fails a checksum. Restore it, or delete it and start again."
+            ) from error
+
+    def table(self, name: str) -> NDArray[np.void]:
+        with self._checked():
+            return np.asarray(self._file[name][:])
+
+    def rows(self, name: str) -> Iterator[tuple[Any, ...]]:
+        """A table's rows with text decoded, a few at a time."""
+        with self._checked():
+            table = self._file[name]
+            for start in range(0, len(table), _ROWS_AT_ONCE):
+                for row in table[start : start + _ROWS_AT_ONCE].tolist():
+                    yield tuple(value.decode() if isinstance(value, bytes) else value for value in row)
+
+    def _dataset(self, feature: str) -> tuple[Any, NDArray[np.uint32], str]:
+        if feature not in self._datasets:
+            with self._checked():
+                dataset = self._file["templates"][feature]
+                form = json.dumps([dataset.dtype.str, dataset.shape[1:]])
+                self._datasets[feature] = dataset.id, self._file["checksums"][feature][:], form
+        return self._datasets[feature]
+
+    def packed(self, feature: str, row: int) -> Packed | None:
+        """None if the template is absent or fails its checksum."""
+        dataset, checksums, form = self._dataset(feature)
+        try:
+            data = dataset.read_direct_chunk((row,) + (0,) * (dataset.rank - 1))[1]
+        except (*_HDF5_ERRORS, MemoryError):
+            return None
+        return Packed(form, data) if zlib.crc32(data) == checksums[row] else None
+
+    def sound(self, feature: str, row: int) -> Packed:
+        if packed := self.packed(feature, row):
+            return packed
+        raise FastgaitError(
+            f"{self.path} is damaged: {feature} template {row} fails its checksum. {self._remedy}"
+        )
+
+    def templates(self, feature: str, rows: Sequence[int] | NDArray[np.intp]) -> NDArray[Any]:
+        dtype, shape = json.loads(self._dataset(feature)[2])
+        out = np.empty((len(rows), *shape), dtype)
+        for template, row in zip(
+            out.reshape(len(out), int(np.prod(shape))), np.asarray(rows).tolist(), strict=True
+        ):
+            template[:] = np.frombuffer(
+                zlib.decompress(self.sound(feature, row).data, bufsize=template.nbytes), dtype
+            )
+        return out
+
+
+class Writer:
+    def __init__(self, file: h5py.File) -> None:
+        self._file = file
+
+    def table(self, name: str, columns: dict[str, Any], count: int, rows: Iterable[Sequence[Any]]) -> None:
+        """`columns` gives each column's dtype, or for text its greatest length in bytes."""
+        dtype = np.dtype(
+            [
+                (key, h5py.string_dtype("utf-8", max(kind, 1)) if isinstance(kind, int) else kind)
+                for key, kind in columns.items()
+            ]
+        )
+        table = self._column(self._file, name, count, dtype)
+        remaining = iter(rows)
+        for start in range(0, count, _ROWS_AT_ONCE):
+            batch = [
+                tuple(v.encode() if isinstance(v, str) else v for v in row)
+                for row in islice(remaining, _ROWS_AT_ONCE)
+            ]
+            table[start : start + len(batch)] = np.array(batch, dtype)
+
+    def templates(
+        self, feature: str, signature: str, count: int, templates: Iterable[tuple[int, Packed]]
+    ) -> None:
+        """Store (row, template) pairs. Rows left out read as zeros."""
+        checksums = np.zeros(count, np.uint32)
+        dataset = form = None
+        for row, packed in templates:
+            if dataset is None:
+                form = packed.form
+                dtype, shape = json.loads(form)
+                dataset = self._file["templates"].create_dataset(
+                    feature, (count, *shape), dtype, chunks=(1, *shape), compression="gzip"
+                )
+                dataset.attrs["signature"] = np.bytes_(signature)
+            if packed.form != form:
+                raise FastgaitError(
+                    f"The method {feature} must return one shape and type, not {form} and {packed.form}."
+                )
+            dataset.id.write_direct_chunk((row,) + (0,) * len(shape), packed.data)
+            checksums[row] = zlib.crc32(packed.data)
+        self._column(self._file["checksums"], feature, count, checksums.dtype)[:] = checksums
+
+    @staticmethod
+    def _column(group: Any, name: str, count: int, dtype: Any) -> Any:
+        filters = (
+            {"chunks": (min(count, _ROWS_AT_ONCE),), "compression": "gzip", "fletcher32": True}
+            if count
+            else {}
+        )
+        return group.create_dataset(name, (count,), dtype, **filters)
+
+
+@contextmanager
+def writing(path: Path, kind: str, header: dict[str, Any]) -> Iterator[Writer]:
+    """Replace `path` with what the block writes. Call under `sole_writer`."""
+    with replacing(path) as stream, h5py.File(stream, "w", libver=("v110", "v110")) as file:
+        # Otherwise HDF5's index cache grows with the number of templates.
+        configuration = file.id.get_mdc_config()
+        configuration.max_size = configuration.initial_size
+        file.id.set_mdc_config(configuration)
+        file.attrs["format"] = np.bytes_(f"fastgait-{kind}")
+        file.attrs["format_version"] = FORMAT_VERSION
+        file.attrs["header"] = np.bytes_(json.dumps(header | {"fastgait": __version__}))
+        file.create_group("templates")
+        file.create_group("checksums")
+        yield Writer(file)
+
+
+def storable(text: str) -> str:
+    """File names that are not valid UTF-8, with their odd bytes spelled out."""
+    return text.encode(errors="backslashreplace").decode()

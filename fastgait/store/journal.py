@@ -1,0 +1,254 @@
+"""A build's work in progress, in SQLite beside the cache.
+
+It outlives a killed build, so the next one resumes, and it keeps the index on disk, so memory stays
+flat. Templates are keyed by their clip's content. Those still good in the old cache are only pointed to.
+"""
+
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..errors import FastgaitError
+from ..sources.clips import Label
+from .cache import TABLES, Cache
+from .container import Packed, storable, writing
+from .files import beside, private
+
+_COMMIT_SECONDS = 0.5
+_SCHEMA = """
+PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS sources (name TEXT PRIMARY KEY, stamp TEXT);
+CREATE TABLE IF NOT EXISTS clips (source TEXT, name TEXT, subject TEXT, take TEXT, view TEXT, role TEXT, kind TEXT, digest TEXT);
+CREATE TABLE IF NOT EXISTS notes (source TEXT, kind TEXT, file TEXT, cause TEXT);
+CREATE TABLE IF NOT EXISTS walks (
+    digest TEXT, pass INT, first_frame INT, last_frame INT, frames INT, used_frames INT, cycles INT, period REAL, unreadable INT,
+    PRIMARY KEY (digest, pass));
+CREATE TABLE IF NOT EXISTS templates (
+    digest TEXT, pass INT, feature TEXT, signature TEXT, old_row INT, form TEXT, data BLOB,
+    PRIMARY KEY (digest, feature, pass));
+CREATE INDEX IF NOT EXISTS clips_by_source ON clips (source);
+CREATE INDEX IF NOT EXISTS notes_by_source ON notes (source);
+DROP TABLE IF EXISTS seen; DROP TABLE IF EXISTS ranked; DROP TABLE IF EXISTS sequences;
+CREATE TABLE seen (name TEXT PRIMARY KEY, earlier INT);
+DELETE FROM templates WHERE old_row IS NOT NULL;
+"""
+# Of several clips for one sequence: see "Two sources for one sequence" in docs/data.md.
+_CHOOSE = """
+DELETE FROM sources WHERE name NOT IN (SELECT name FROM seen);
+DELETE FROM clips WHERE source NOT IN (SELECT name FROM seen);
+DELETE FROM notes WHERE source NOT IN (SELECT name FROM seen) OR kind IN ('duplicate', 'conflict');
+CREATE TABLE ranked AS
+    SELECT *, row_number() OVER rivals AS place, first_value(name) OVER rivals AS winner,
+        first_value(digest) OVER rivals AS winning
+    FROM (SELECT clips.*, earlier, (SELECT sum(used_frames) FROM walks WHERE digest = clips.digest) AS used
+          FROM clips JOIN seen ON seen.name = source)
+    WINDOW rivals AS (PARTITION BY subject, take, view ORDER BY used = 0, earlier, kind, used DESC, length(name), name);
+INSERT INTO notes
+    SELECT source, CASE digest WHEN winning THEN 'duplicate' ELSE 'conflict' END, name, winner
+    FROM ranked WHERE place > 1 AND (used > 0 OR digest = winning);
+CREATE TABLE sequences AS
+    SELECT subject, take, view, role, kind, name AS clip, walks.* FROM ranked JOIN walks USING (digest)
+    WHERE place = 1 ORDER BY subject, take, view, pass;
+"""
+
+
+class WalkRecord(NamedTuple):
+    """A clip with no usable walk is recorded as one with no used frames."""
+
+    first_frame: int = 0
+    last_frame: int = 0
+    frames: int = 0
+    used_frames: int = 0
+    cycles: int = 0
+    period: float = 0.0
+    unreadable: int = 0
+
+
+class Journal:
+    def __init__(self, database: sqlite3.Connection, signatures: dict[str, str]) -> None:
+        self._run, self._database = database.execute, database
+        self._signatures = signatures
+        self._old: Cache | None = None
+        self._committed = time.monotonic()
+
+    def adopt(self, old: Cache | None, carried: Sequence[str]) -> None:
+        """Point to what is still good in the old cache, and forget every source that lacks a template.
+
+        `carried` features are kept where they exist, but cannot be computed.
+        """
+        self._old = old
+        wanted = json.dumps(self._signatures)
+        self._run(
+            "DELETE FROM templates WHERE (feature, signature) NOT IN (SELECT key, value FROM json_each(?))",
+            [wanted],
+        )
+        if old:
+            self._import(old)
+        self._run(
+            """DELETE FROM sources WHERE name IN (SELECT source FROM clips LEFT JOIN walks USING (digest)
+               WHERE used_frames IS NULL OR used_frames > 0 AND ?1 > (
+                   SELECT count(*) FROM templates WHERE digest = walks.digest AND pass = walks.pass
+                   AND feature NOT IN (SELECT value FROM json_each(?2))))""",
+            [len(self._signatures) - len(carried), json.dumps(carried)],
+        )
+
+    def _import(self, old: Cache) -> None:
+        insert = self._database.executemany
+        self._run(
+            "INSERT INTO seen SELECT name, 0 FROM sources UNION SELECT source, 0 FROM clips UNION SELECT source, 0 FROM notes"
+        )
+        for table in ("sources", "clips", "notes"):
+            marks = ", ".join(f"?{index + 1}" for index in range(len(TABLES[table])))
+            insert(
+                f"INSERT INTO {table} SELECT {marks} WHERE ?1 NOT IN (SELECT name FROM seen)", old.rows(table)
+            )
+        self._run("DELETE FROM seen")
+        insert(
+            "INSERT OR IGNORE INTO walks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (row[6:] for row in old.rows("sequences")),
+        )
+        for feature, signature in self._signatures.items():
+            if old.signatures.get(feature) == signature:
+                good = (
+                    (d, p, feature, signature, row)
+                    for row, d, p in old.usable_rows()
+                    if old.packed(feature, row)
+                )
+                insert("INSERT OR IGNORE INTO templates VALUES (?, ?, ?, ?, ?, NULL, NULL)", good)
+
+    def begin_source(self, name: str, stamp: str, earlier: bool) -> bool:
+        """Whether the source must be read. `earlier` marks one under a root that only an earlier build named."""
+        name = storable(name)
+        if not self._run("INSERT OR IGNORE INTO seen VALUES (?, ?)", [name, earlier]).rowcount:
+            return False
+        if self._run("SELECT 1 FROM sources WHERE name = ? AND stamp = ?", [name, stamp]).fetchone():
+            return False
+        for table, column in (("sources", "name"), ("clips", "source"), ("notes", "source")):
+            self._run(f"DELETE FROM {table} WHERE {column} = ?", [name])
+        return True
+
+    def end_source(self, name: str, stamp: str) -> None:
+        self._run("INSERT INTO sources VALUES (?, ?)", [storable(name), stamp])
+
+    def add_clip(self, source: str, name: str, label: Label, kind: str, digest: str) -> None:
+        values = source, name, label.subject, label.take, label.view, label.role, kind, digest
+        self._run("INSERT INTO clips VALUES (?, ?, ?, ?, ?, ?, ?, ?)", list(map(storable, values)))
+
+    def add_note(self, source: str, kind: str, file: str, cause: str) -> None:
+        self._run("INSERT INTO notes VALUES (?, ?, ?, ?)", list(map(storable, (source, kind, file, cause))))
+
+    def lacking(self, digest: str) -> set[str] | None:
+        """The features that a clip's walks lack, or None if the clip was never read."""
+        walks, usable = self._run(
+            "SELECT count(*), sum(used_frames > 0) FROM walks WHERE digest = ?", [digest]
+        ).fetchone()
+        held = dict(
+            self._run("SELECT feature, count(*) FROM templates WHERE digest = ? GROUP BY feature", [digest])
+        )
+        return {feature for feature in self._signatures if held.get(feature, 0) < usable} if walks else None
+
+    def was_clean(self, digest: str) -> bool:
+        """Other clips are read again wherever they turn up, so that their notes name the right files."""
+        return not self._run(
+            "SELECT 1 FROM walks WHERE digest = ? AND (unreadable OR NOT used_frames)", [digest]
+        ).fetchone()
+
+    def add_walks(self, digest: str, walks: Sequence[tuple[WalkRecord, dict[str, Packed]]]) -> None:
+        for number, (record, templates) in enumerate(walks, 1):
+            self._run(
+                "INSERT OR REPLACE INTO walks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [digest, number, *record]
+            )
+            rows = (
+                (digest, number, name, self._signatures[name], *packed) for name, packed in templates.items()
+            )
+            self._database.executemany(
+                "INSERT OR REPLACE INTO templates VALUES (?, ?, ?, ?, NULL, ?, ?)", rows
+            )
+        if time.monotonic() - self._committed > _COMMIT_SECONDS:
+            self._database.commit()
+            self._committed = time.monotonic()
+
+    def choose(self) -> dict[str, int]:
+        """Settle the list of sequences, and count them."""
+        self._database.executescript(_CHOOSE)
+        counts = self._run(
+            """SELECT count(*) AS sequences, count(DISTINCT subject) AS subjects, total(frames) AS frames,
+               total(frames - used_frames) AS skipped_frames, total(used_frames = 0) AS empty,
+               total(used_frames > 0 AND cycles = 0) AS without_cycle FROM sequences"""
+        )
+        return {
+            column[0]: int(value) for column, value in zip(counts.description, counts.fetchone(), strict=True)
+        }
+
+    def notes(self) -> Iterator[tuple[str, str, str]]:
+        return self._run("SELECT kind, file, cause FROM notes ORDER BY kind, file")
+
+    def complete_features(self) -> list[str]:
+        gap = """SELECT 1 FROM sequences AS s WHERE used_frames > 0 AND NOT EXISTS
+                 (SELECT 1 FROM templates WHERE digest = s.digest AND feature = ? AND pass = s.pass)"""
+        return [feature for feature in self._signatures if not self._run(gap, [feature]).fetchone()]
+
+    def write_cache(self, path: Path, header: dict[str, Any], features: Sequence[str]) -> None:
+        with writing(path, "cache", header) as writer:
+            for table, columns in TABLES.items():
+                widths = ", ".join(f"coalesce(max(length(CAST({name} AS BLOB))), 0)" for name in columns)
+                count, *lengths = self._run(f"SELECT count(*), {widths} FROM {table}").fetchone()
+                kinds = {
+                    name: n if kind is str else kind
+                    for (name, kind), n in zip(columns.items(), lengths, strict=True)
+                }
+                order = "rowid" if table == "sequences" else ", ".join(columns)
+                writer.table(
+                    table,
+                    kinds,
+                    count,
+                    self._run(f"SELECT {', '.join(columns)} FROM {table} ORDER BY {order}"),
+                )
+            (count,) = self._run("SELECT count(*) FROM sequences").fetchone()
+            for feature in features:
+                writer.templates(feature, self._signatures[feature], count, self._templates(feature))
+
+    def _templates(self, feature: str) -> Iterator[tuple[int, Packed]]:
+        rows = self._run(
+            """SELECT s.rowid - 1, old_row, form, data FROM sequences AS s CROSS JOIN templates AS t
+               ON t.digest = s.digest AND t.feature = ? AND t.pass = s.pass ORDER BY s.rowid""",
+            [feature],
+        )
+        for row, old_row, form, data in rows:
+            yield (
+                row,
+                self._old.sound(feature, old_row)
+                if self._old and old_row is not None
+                else Packed(form, data),
+            )
+
+
+def discard_journal(cache: Path) -> None:
+    for suffix in ("-wal", ""):
+        beside(cache, f"journal{suffix}").unlink(missing_ok=True)
+
+
+@contextmanager
+def open_journal(cache: Path, signatures: dict[str, str]) -> Iterator[Journal]:
+    """The journal for `cache`, deleted once the block succeeds. Call under `sole_writer`."""
+    path = beside(cache, "journal")
+    os.close(private(path, os.O_CREAT | os.O_WRONLY))
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            database.executescript(_SCHEMA)
+            yield Journal(database, signatures)
+    except sqlite3.OperationalError as error:
+        raise FastgaitError(
+            f"{cache} cannot be written: {error}. It is unchanged, and the next run resumes."
+        ) from error
+    except sqlite3.DatabaseError as error:
+        discard_journal(cache)
+        raise FastgaitError(
+            f"The unfinished work in {path} was damaged and is now deleted. Run the command again."
+        ) from error
+    discard_journal(cache)
