@@ -109,7 +109,6 @@ def study(
         _refuse_edited_methods(opened)
         dataset = opened.dataset(Path(datasets_file) if datasets_file else None)
         part = split(opened, dataset, protocol, view, subjects)
-        match = match or part.protocol.match
         settings = {
             "fastgait": __version__,
             "built_by": opened.header["fastgait"],
@@ -120,7 +119,7 @@ def study(
                 {subject for rows in part.galleries.values() for subject in part.subjects[rows].tolist()}
             ),
             "subjects": subjects,
-            "match": match,
+            "match": match or part.protocol.match,
             "fusion_lambda": fusion_lambda,
             "dimension": dimension or "auto",
             **opened.header["settings"],

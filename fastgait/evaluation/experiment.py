@@ -38,8 +38,9 @@ class Trial:
 
 
 class Experiment:
-    def __init__(self, cache: Cache, split: Split, match: Match, dimension: int | None) -> None:
-        self.cache, self.split, self.match, self.dimension = cache, split, match, dimension
+    def __init__(self, cache: Cache, split: Split, match: Match | None, dimension: int | None) -> None:
+        self.cache, self.split, self.asked_match, self.dimension = cache, split, match, dimension
+        self.match = match or split.protocol.match
         self.probes = split.probes[split.usable[split.probes]]
         self._fitted: dict[tuple[str, str], Comparisons] = {}
 
@@ -86,13 +87,16 @@ class Experiment:
         train = templates(self.split.train)
         matcher = MATCHERS[matcher_name](train, self._labels(self.split.train), self.dimension)
         probes = matcher.embed(templates(self.probes))
+        # Direct template matching is, by its definition, to the nearest walk.
+        direct = matcher_name == "plain" and self.match == "mean" and not self.asked_match
         return {
             view: Comparison(
                 matcher,
                 probes,
                 matcher.embed(train if np.array_equal(rows, self.split.train) else templates(rows)),
                 self._labels(rows),
-                self.match,
+                "nearest" if direct else self.match,
+                by_person=direct,
             )
             for view, rows in self.split.galleries.items()
         }

@@ -33,7 +33,7 @@ def over_dimension(experiment: Experiment, method: str, fusion_lambda: float) ->
     dimensions = sorted(
         {min(max(round(value * min(usual / 140, 1)), 1), most) for value in range(130, 301, 10)}
     )
-    wide = Experiment(experiment.cache, split, experiment.match, dimensions[-1])
+    wide = Experiment(experiment.cache, split, experiment.asked_match, dimensions[-1])
     parts = [(weight, wide.fitted(*key)) for weight, key in wide.parts(method, fusion_lambda)]
 
     def narrowed(comparisons: Comparisons, dimension: int) -> Comparisons:

@@ -22,7 +22,7 @@ def flow_fields(walk: Walk, start: int, stop: int) -> NDArray[np.float32]:
 
 
 def _descriptors(walk: Walk) -> Image:
-    weights, inside = walk.pair_weights("burg"), walk.masks[1:, :, COLUMNS]
+    weights, inside = walk.pair_weights("burg"), (walk.masks[:-1] | walk.masks[1:])[:, :, COLUMNS]
     floors = np.diff(walk.times) * FRAME_RATE  # one pixel a frame at 25 fps
     total = np.zeros((len(BINS), *inside.shape[1:]), np.float32)
     for start in range(0, len(weights), _PAIRS_AT_ONCE):

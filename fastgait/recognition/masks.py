@@ -10,13 +10,12 @@ from .subspace import Plain, Subspace
 
 # GEI levels between these have an entropy above 0.75 bits.
 _MOVING = 0.215 * 255, 0.785 * 255
-_GAMMA = 1.0
 
 
 def enhanced(templates: NDArray[Any], labels: Labels, dimension: int | None = None) -> Subspace:
     """EGEI: each pixel is weighted by its standard deviation over the people's mean GEIs."""
     spread = class_means(templates.reshape(len(templates), -1), labels).std(axis=0)
-    return Subspace(templates, labels, dimension, (spread / max(spread.max(), 1e-6)) ** _GAMMA)
+    return Subspace(templates, labels, dimension, spread / max(spread.max(), 1e-6))
 
 
 def _moving(geis: NDArray[Any]) -> NDArray[np.bool_]:
@@ -24,12 +23,10 @@ def _moving(geis: NDArray[Any]) -> NDArray[np.bool_]:
 
 
 class PairMasked(Plain):
-    """Compares two GEIs only where both move, in a subspace fitted once on the masked gallery."""
+    """Compares two GEIs only where both move, in a subspace fitted once on the whole GEIs."""
 
     def __init__(self, templates: NDArray[Any], labels: Labels, dimension: int | None = None) -> None:
-        self._pixels, self._projection = Subspace(
-            templates * _moving(templates), labels, dimension
-        ).projection()
+        self._pixels, self._projection = Subspace(templates, labels, dimension).projection()
 
     def embed(self, templates: NDArray[Any]) -> Floats:
         return templates.reshape(len(templates), -1).take(self._pixels, axis=1).astype(np.float32)

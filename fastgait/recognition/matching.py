@@ -27,13 +27,17 @@ _WALKS_FOR_NORMALISER = 500
 
 @dataclass
 class Comparison:
-    """Embedded probes against an embedded gallery: its people's means, or each of its walks."""
+    """Embedded probes against an embedded gallery: its people's means, or each of its walks.
+
+    With `by_person`, distances to walks are reduced to each person's nearest, to be fused with means.
+    """
 
     matcher: Plain
     probes: Floats
     gallery: Floats
     labels: Labels
     match: Match = "mean"
+    by_person: bool = False
 
     @cached_property
     def _entries(self) -> Floats:
@@ -41,7 +45,8 @@ class Comparison:
 
     def distances(self) -> Floats:
         """Shape (probes, entries)."""
-        return self.matcher.compare(self.probes, self._entries)
+        distances = self.matcher.compare(self.probes, self._entries)
+        return nearest_per_person(distances, self.labels) if self.by_person else distances
 
     kept_distances = cached_property(distances)
 
