@@ -88,7 +88,7 @@ class Experiment:
         matcher = MATCHERS[matcher_name](train, self._labels(self.split.train), self.dimension)
         probes = matcher.embed(templates(self.probes))
         # Direct template matching is, by its definition, to the nearest walk.
-        direct = matcher_name == "plain" and self.match == "mean" and not self.asked_match
+        direct = matcher_name == "direct" and self.match == "mean" and not self.asked_match
         return {
             view: Comparison(
                 matcher,

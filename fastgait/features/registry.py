@@ -83,7 +83,7 @@ FEATURES = {
     )
 }
 METHODS = {
-    "tm": Method(("gei",), "plain"),
+    "tm": Method(("gei",), "direct"),
     "gei": Method(("gei",)),
     "geni": Method(("geni",)),
     "aei": Method(("aei",)),

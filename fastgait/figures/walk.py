@@ -11,7 +11,7 @@ from ..settings import FRAME_RATE, HEIGHT, Settings
 from .cycles import Estimator, frame_weights, period_by_burg, period_by_minima, step_minima, whole_cycles
 
 T = TypeVar("T")
-_SIDE_VIEW_SPREAD = 11.0  # the standard deviation of the shins' columns at full stride, in pixels
+_SIDE_VIEW_SPREAD = 12.0  # the standard deviation of the shins' columns at full stride, in pixels
 
 
 @dataclass(eq=False)

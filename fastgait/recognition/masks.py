@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .algebra import Floats, Labels, class_means
-from .subspace import Plain, Subspace
+from .subspace import Subspace
 
 # GEI levels between these have an entropy above 0.75 bits.
 _MOVING = 0.215 * 255, 0.785 * 255
@@ -22,7 +22,7 @@ def _moving(geis: NDArray[Any]) -> NDArray[np.bool_]:
     return (geis > _MOVING[0]) & (geis < _MOVING[1])
 
 
-class PairMasked(Plain):
+class PairMasked:
     """Compares two GEIs only where both move, in a subspace fitted once on the whole GEIs."""
 
     def __init__(self, templates: NDArray[Any], labels: Labels, dimension: int | None = None) -> None:

@@ -4,19 +4,32 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .algebra import Floats, Labels, class_means
+from .direct import Direct
 from .masks import PairMasked, enhanced
 from .strips import Strips
-from .subspace import Plain, Subspace
+from .subspace import Subspace
 
 Match = Literal["mean", "nearest"]
-MATCHERS: dict[str, Callable[[NDArray[Any], Labels, int | None], Plain]] = {
-    "plain": Plain,
+
+
+class Matcher(Protocol):
+    """Made from training templates, their labels and, if it has a PCA step, a dimension."""
+
+    def embed(self, templates: NDArray[Any]) -> Floats:
+        """Rows that `compare` takes, and whose mean stands for the mean template."""
+
+    def compare(self, probes: Floats, gallery: Floats) -> Floats:
+        """Distances, shape (probes, gallery)."""
+
+
+MATCHERS: dict[str, Callable[[NDArray[Any], Labels, int | None], Matcher]] = {
+    "direct": Direct,
     "lda": Subspace,
     "masked": PairMasked,
     "enhanced": enhanced,
@@ -32,7 +45,7 @@ class Comparison:
     With `by_person`, distances to walks are reduced to each person's nearest, to be fused with means.
     """
 
-    matcher: Plain
+    matcher: Matcher
     probes: Floats
     gallery: Floats
     labels: Labels

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .algebra import Floats, Labels, class_means, leading_eigenvectors
-from .subspace import Plain
 
 # Fitting on more gains little and costs the cube; everyone is still matched.
 MOST_PEOPLE, _MOST_WALKS = 256, 2400
@@ -20,15 +19,18 @@ _ROWS_AT_ONCE = 512
 
 @dataclass(frozen=True)
 class Design:
-    rows: int = 4  # of the template's 32, in a strip
+    """The method's constants. `python -m bench.ablations` varies them."""
+
+    rows: int = 6  # of the template's 32, in a strip
     stride: int = 2
     torso: tuple[float, float] = (4.5, 21.0)
     torso_weight: float = 0.25
-    shrinkage: float = 0.3
-    levelling: float = 0.15  # how far LDA's weaker directions are raised toward its strongest
-    learned_share: float = 0.8  # the rest is the plain cosine, which needs no gallery
-    learned_floor: float = 0.1
+    shrinkage: float = 0.2
+    levelling: float = 0.2  # how far LDA's weaker directions are raised toward its strongest
+    enough_people: int = 50  # with fewer, the plain cosine has a share; with one it is all there is
+    learned_floor: float = 0.05
     plain_floor: float = 0.001
+    geometric: bool = True
 
 
 def _fisher(centred: Floats, labels: Labels, design: Design) -> Floats:
@@ -52,61 +54,56 @@ def _unit(rows: Floats) -> Floats:
     return rows / np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), 1e-20)[:, None]
 
 
-class Strips(Plain):
+class Strips:
     def __init__(
-        self,
-        templates: NDArray[Any],
-        labels: Labels,
-        dimension: int | None = None,
-        design: Design = Design(),  # noqa: B008
+        self, templates: NDArray[Any], labels: Labels, dimension: int | None = None, design: Design | None = None
     ) -> None:
-        self._design = design
+        self._design = design = design or Design()
         height, row = templates.shape[1], templates[0, 0].size
+        least = 1 / design.enough_people
+        plain_share = max(1 / (int(labels.max()) + 1) - least, 0) / (1 - least)
         picked, labels = _fitted_rows(labels)
         flat = templates.reshape(len(templates), -1)[picked]
-        self._size = flat.shape[1]
-        self._strips: list[tuple[slice, float]] = []
-        self._fits: list[tuple[NDArray[np.intp], Floats, Floats]] = []
+        # An embedding is the template itself, if the plain cosine needs it, then each strip's LDA space.
+        self._plain_size = self._size = flat.shape[1] if plain_share else 0
+        self._fits: list[tuple[NDArray[np.intp], Floats, Floats, slice]] = []
+        self._terms: list[tuple[slice, float, float]] = []  # columns, weight, floor
         for start in range(design.stride - design.rows, height, design.stride):
             top, bottom = max(start, 0), min(start + design.rows, height)
-            on_torso = design.torso[0] < (top + bottom) / 2 < design.torso[1]
-            self._strips.append((slice(top * row, bottom * row), design.torso_weight if on_torso else 1.0))
+            weight = design.torso_weight if design.torso[0] < (top + bottom) / 2 < design.torso[1] else 1.0
             pixels = top * row + np.flatnonzero(np.ptp(flat[:, top * row : bottom * row], axis=0) > 1)
             part = flat.take(pixels, axis=1).astype(np.float32)
             mean = part.mean(axis=0)
-            self._fits.append((pixels, mean, _fisher(part - mean, labels, design)))
-        # With one person there is nothing to learn from.
-        self._learned_share = design.learned_share if labels.any() else 0.0
+            axes = _fisher(part - mean, labels, design)
+            columns = slice(self._size, self._size + axes.shape[1])
+            self._size = columns.stop
+            self._fits.append((pixels, mean, axes, columns))
+            self._terms.append((columns, weight * (1 - plain_share), design.learned_floor))
+            self._terms.append((slice(top * row, bottom * row), weight * plain_share, design.plain_floor))
+        self._terms = [term for term in self._terms if term[1]]
 
     def embed(self, templates: NDArray[Any]) -> Floats:
-        """The template itself, then its place in each strip's LDA space."""
         flat = templates.reshape(len(templates), -1)
-        rows = np.empty((len(flat), self._size + sum(axes.shape[1] for _, _, axes in self._fits)), np.float32)
-        rows[:, : self._size], at = flat, self._size
-        for pixels, mean, axes in self._fits:
-            rows[:, at : at + axes.shape[1]] = (flat.take(pixels, axis=1) - mean) @ axes
-            at += axes.shape[1]
+        rows = np.empty((len(flat), self._size), np.float32)
+        rows[:, : self._plain_size] = flat[:, : self._plain_size]
+        for pixels, mean, axes, columns in self._fits:
+            rows[:, columns] = (flat.take(pixels, axis=1) - mean) @ axes
         return rows
 
     def compare(self, probes: Floats, gallery: Floats) -> Floats:
-        logs = np.zeros((len(probes), len(gallery)), np.float32)
-        at, total = self._size, sum(weight for _, weight in self._strips)
-        for (plain, weight), (_, _, axes) in zip(self._strips, self._fits, strict=True):
-            learned = slice(at, at + axes.shape[1])
-            at = learned.stop
-            for columns, share, floor in (
-                (learned, self._learned_share, self._design.learned_floor),
-                (plain, 1 - self._learned_share, self._design.plain_floor),
-            ):
-                used = np.flatnonzero(gallery[:, columns].any(axis=0))
-                references = _unit(gallery[:, columns]).take(used, axis=1).T
-                for start in range(0, len(probes), _ROWS_AT_ONCE):
-                    rows = slice(start, start + _ROWS_AT_ONCE)
-                    distances = _unit(probes[rows, columns]).take(used, axis=1) @ references
-                    np.log(np.subtract(1 + floor, distances, out=distances), out=distances)
-                    distances *= share * weight / total
-                    logs[rows] += distances
-        return np.exp(logs, out=logs)
+        means = np.zeros((len(probes), len(gallery)), np.float32)
+        total = sum(weight for _, weight, _ in self._terms)
+        for columns, weight, floor in self._terms:
+            references = _unit(gallery[:, columns]).T
+            for start in range(0, len(probes), _ROWS_AT_ONCE):
+                rows = slice(start, start + _ROWS_AT_ONCE)
+                distances = _unit(probes[rows, columns]) @ references
+                np.subtract(1 + floor, distances, out=distances)
+                if self._design.geometric:
+                    np.log(distances, out=distances)
+                distances *= weight / total
+                means[rows] += distances
+        return np.exp(means, out=means) if self._design.geometric else means
 
 
 def _fitted_rows(labels: Labels) -> tuple[NDArray[np.intp], Labels]:

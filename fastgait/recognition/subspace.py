@@ -62,21 +62,7 @@ def discriminants(scores: Floats, labels: Labels) -> Floats:
     return whitening.astype(np.float32)
 
 
-class Plain:
-    """Euclidean distance between the templates themselves."""
-
-    def __init__(self, templates: NDArray[Any], labels: Labels, dimension: int | None = None) -> None:
-        self._mean = templates.reshape(len(templates), -1).mean(axis=0, dtype=np.float32)
-
-    def embed(self, templates: NDArray[Any]) -> Floats:
-        """Rows that `compare` takes, and whose mean stands for the mean template."""
-        return np.asarray(templates.reshape(len(templates), -1) - self._mean, np.float32)
-
-    def compare(self, probes: Floats, gallery: Floats) -> Floats:
-        return euclidean(probes, gallery)
-
-
-class Subspace(Plain):
+class Subspace:
     """Euclidean distance after PCA and LDA. Pixels that never vary are dropped first."""
 
     def __init__(

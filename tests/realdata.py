@@ -1,0 +1,34 @@
+"""Where the public data sets are, if this machine has them. docs/development.md lists the files."""
+
+import os
+import re
+from pathlib import Path
+
+from fastgait.figures.extract import Extraction
+from fastgait.settings import Settings
+from fastgait.sources.datasets import load_datasets
+from fastgait.sources.discover import discover
+
+DATA = Path(os.environ.get("FASTGAIT_DATA") or Path(__file__).parents[2] / "shared" / "data")
+
+
+def casia_clips(folder="casia-b", subjects=range(1, 125)):
+    """(label, clip) for these subjects' sequences."""
+    dataset = load_datasets()["casia-b"]
+    for subject in subjects:
+        for source in discover(DATA / folder / f"{subject:03d}.tar.gz"):
+            yield from ((dataset.label(clip.places), clip) for clip in source.clips() if clip.files)
+
+
+def casia_walks(folder="casia-b", subjects=range(1, 125)):
+    for label, clip in casia_clips(folder, subjects):
+        yield from ((label, walk) for walk in Extraction(clip, Settings()))
+
+
+def kth_passes():
+    """Each KTH video's path, with the makers' (first, last) frames of its passes."""
+    lines = filter(str.strip, (DATA / "kth" / "passes.txt").read_text().splitlines())
+    return {
+        DATA / "kth" / f"{line.split()[0]}_uncomp.avi": [(int(a), int(b)) for a, b in re.findall(r"(\d+)-(\d+)", line)]
+        for line in lines
+    }
