@@ -81,12 +81,13 @@ class Extraction:
         )
         for number, time, planes in chain(_drained(opening), frames):
             self.frames += 1
-            mask = segmenter.mask(planes[:channels], interval)
+            matte = segmenter.matte(planes[:channels], interval)
+            mask = matte > 127
             camera.see(planes[0], mask, time)
             if self.watch:
                 self.watch(number, planes[0], mask)
             yield from self._usable(
-                tracker.see(figures_in(mask, planes[0], number, time), time), interval, camera
+                tracker.see(figures_in(matte, planes[0], number, time), time), interval, camera
             )
         yield from self._usable(tracker.finish(), interval, camera)
         if camera.share_moving() > 0.4:
@@ -94,7 +95,7 @@ class Extraction:
 
     def _usable(self, passes: Iterable[list[Figure]], interval: float, camera: CameraWatch) -> Iterator[Walk]:
         for figures in passes:
-            walk = normalise(figures, interval, self.settings)
+            walk = normalise(figures, interval, self.settings, tracked=True)
             if camera.share_moving(figures[0].time, figures[-1].time) > 0.7:
                 self.why_none = _MOVING_CAMERA
             elif walk and len(walk) * interval >= SHORTEST_PASS_SECONDS:

@@ -36,12 +36,13 @@ class Figure:
 
     @property
     def spans_frame(self) -> bool:
-        return self.height >= 0.9 * self.frame_shape[0]
+        return self.height >= 0.95 * self.frame_shape[0]
 
     @property
-    def is_cut(self) -> bool:
+    def touches(self) -> tuple[bool, bool, bool]:
+        """Whether the figure reaches the image's top, its bottom, and either side."""
         bottom, right = self.top + self.crop.shape[0], self.left + self.crop.shape[1]
-        return min(self.top, self.left) < 0 or bottom > self.frame_shape[0] or right > self.frame_shape[1]
+        return self.top < 0, bottom > self.frame_shape[0], self.left < 0 or right > self.frame_shape[1]
 
 
 def find_figures(frames: NDArray[np.uint8]) -> list[Figure]:
@@ -52,16 +53,18 @@ def find_figures(frames: NDArray[np.uint8]) -> list[Figure]:
 
 
 def normalise(
-    figures: list[Figure], interval: float, settings: Settings, *, cropped: bool = False
+    figures: list[Figure], interval: float, settings: Settings, *, cropped: bool = False, tracked: bool = False
 ) -> Walk | None:
     """The walk in these figures, or None if no frame is usable.
 
     Frames that were `cropped` to the person have lost their position: the image edge then cuts nothing,
-    and there is no direction of travel to mirror by.
+    and there is no direction of travel to mirror by. Figures `tracked` in a video are known to be whole.
     """
     figures = [figure for figure in figures if figure.height >= _SHORTEST_FIGURE]
-    cropped = cropped or 2 * sum(figure.spans_frame for figure in figures) > len(figures)
-    figures = _of_steady_height([figure for figure in figures if cropped or not figure.is_cut])
+    if not tracked:
+        cropped = cropped or 2 * sum(figure.spans_frame for figure in figures) > len(figures)
+        figures = [figure for figure in figures if cropped or not any(figure.touches)]
+    figures = _of_steady_height(figures)
     if not figures:
         return None
     tops, heights = np.array([(figure.top, figure.height) for figure in figures]).T

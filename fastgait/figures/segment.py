@@ -32,20 +32,20 @@ class Segmenter:
         self._outliner = Outliner(*samples.shape[2:])
         self._disturbed: Bytes | None = None
 
-    def mask(self, frame: Bytes, seconds: float) -> NDArray[np.bool_]:
-        """The walkers in the next frame, which follows the last by `seconds`."""
+    def matte(self, frame: Bytes, seconds: float) -> Bytes:
+        """The walkers, white with grey edges, in the next frame, which follows the last by `seconds`."""
         gain = _gain(frame, self._mixture.background[0, ::4, ::4])
         changed = self._mixture.update(frame, min(seconds / _MEMORY_SECONDS, 0.2), gain, self._disturbed)
         solid = changed[:-4] & changed[1:-3] & changed[2:-2] & changed[3:-1] & changed[4:]
         columns = np.flatnonzero((solid[:, :-2] & solid[:, 1:-1] & solid[:, 2:]).any(axis=0))
         if not columns.size:
             self._disturbed = None
-            return np.zeros_like(changed)
+            return np.zeros(changed.shape, np.uint8)
         around = range(
             max(int(columns[0]) - _BESIDE, 0), min(int(columns[-1]) + 3 + _BESIDE, changed.shape[1])
         )
-        mask, self._disturbed = self._outliner.outline(frame, self._mixture.planes, changed, gain, around)
-        return mask
+        matte, self._disturbed = self._outliner.outline(frame, self._mixture.planes, changed, gain, around)
+        return matte
 
 
 def segment_frames(frames: Bytes, frame_rate: float) -> NDArray[np.bool_]:
@@ -73,13 +73,13 @@ def segment_frames(frames: Bytes, frame_rate: float) -> NDArray[np.bool_]:
     opening = frames[: max(round(START_SECONDS * frame_rate), 1)]
     segmenter = Segmenter([planes(opening[pick]) for pick in _picks(len(opening))])
     for mask, frame in zip(masks, frames, strict=True):
-        found = segmenter.mask(planes(frame), 1 / frame_rate)
+        found = segmenter.matte(planes(frame), 1 / frame_rate)
         if factor == 1:
-            mask[:] = found
+            mask[:] = found > 127
         elif found.any():
             origin = 0.5 / factor - 0.5
             mask[:] = (
-                redraw([found * np.uint8(255)], np.array([[origin, origin, 1 / factor]]), height, width)[0]
+                redraw([found], np.array([[origin, origin, 1 / factor]]), height, width)[0]
                 > 127
             )
     return masks

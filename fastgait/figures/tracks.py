@@ -15,25 +15,25 @@ _LOST_SECONDS = 0.4
 _LONGEST_SECONDS = 20.0  # a longer track is cut, which bounds memory
 _WALKING_SPEED = 0.2  # heights a second across the image
 _APPROACH_SPEED = 0.04  # relative change of height a second
-_THICK_COLUMN, _LIMB_REACH = 0.2, 0.3  # as shares of the height
+_THICK_COLUMN, _LIMB_REACH, _CROWN = 0.2, 0.3, 0.11  # as shares of the height
 _WIDEST_HEAD, _FULLEST_FIGURE = 0.3, 0.4  # as shares of the height and of its square
 
 
 def figures_in(
-    mask: NDArray[np.bool_], brightness: NDArray[np.uint8], number: int, time: float
+    matte: NDArray[np.uint8], brightness: NDArray[np.uint8], number: int, time: float
 ) -> list[Figure]:
     """Every person-sized figure in one frame, largest first."""
-    remaining = mask.view(np.uint8) * np.uint8(255)
+    remaining = matte.copy()
     found = []
     for _ in range(_MOST_FIGURES):
-        if np.count_nonzero(remaining) < _SMALLEST_HEIGHT**2 / 10:
+        if np.count_nonzero(remaining > 127) < _SMALLEST_HEIGHT**2 / 10:
             break
         (figure,) = find_figures(remaining[None])
-        remaining[_box(figure)] &= ~figure.crop[1:-1, 1:-1]
+        remaining[_box(figure)] *= figure.crop[1:-1, 1:-1] <= 127
         if figure.height >= _SMALLEST_HEIGHT:
             figure = _without_streaks(figure)
             figure.number, figure.time, figure.grey = number, time, np.zeros_like(figure.crop)
-            figure.grey[1:-1, 1:-1] = brightness[_box(figure)] & figure.crop[1:-1, 1:-1]
+            figure.grey[1:-1, 1:-1] = brightness[_box(figure)] * (figure.crop[1:-1, 1:-1] > 127)
             found.append(figure)
     return found
 
@@ -45,7 +45,7 @@ def _box(figure: Figure) -> tuple[slice, slice]:
 
 def _without_streaks(figure: Figure) -> Figure:
     """Erase thin things out of a limb's reach: floor shadows, and lines that a creeping camera leaves."""
-    thick = np.flatnonzero(np.count_nonzero(figure.crop, axis=0) > _THICK_COLUMN * figure.height)
+    thick = np.flatnonzero(np.count_nonzero(figure.crop > 127, axis=0) > _THICK_COLUMN * figure.height)
     if not thick.size:
         return figure
     reach = round(_LIMB_REACH * figure.height)
@@ -127,14 +127,26 @@ class Tracker:
 
 
 def _is_one_person(figure: Figure) -> bool:
-    head = np.flatnonzero(figure.crop[: 2 + figure.height // 8].any(axis=0))
-    narrow = head[-1] - head[0] < _WIDEST_HEAD * figure.height
-    return bool(narrow and np.count_nonzero(figure.crop) < _FULLEST_FIGURE * figure.height**2)
+    head = np.flatnonzero(figure.crop[: 2 + figure.height // 8].max(axis=0) > 127)
+    narrow = min(head[-1] - head[0], 1.4 * head.size) < _WIDEST_HEAD * figure.height
+    return bool(narrow and np.count_nonzero(figure.crop > 127) < _FULLEST_FIGURE * figure.height**2)
+
+
+def _whole(figures: list[Figure]) -> list[Figure]:
+    """Leave out figures that the image edge cuts, but keep those whose crown or soles only graze it."""
+
+    def loses_head(figure: Figure) -> bool:
+        return figure.touches[0] and np.count_nonzero(figure.crop[1] > 127) > _CROWN * figure.height
+
+    figures = [figure for figure in figures if not (figure.touches[2] or loses_head(figure))]
+    clear = [figure.height for figure in figures if not figure.touches[1]]
+    full = 0.96 * np.median(clear) if 3 <= len(clear) <= len(figures) / 2 else np.inf
+    return [figure for figure in figures if not figure.touches[1] or figure.height >= full]
 
 
 def _passes(track: list[Figure]) -> Iterator[list[Figure]]:
     """Split a track where its person turns or stands still."""
-    figures = [figure for figure in track if not figure.is_cut and _is_one_person(figure)]
+    figures = _whole([figure for figure in track if _is_one_person(figure)])
     if len(figures) < 3:
         return
     times, middles, heights = np.array([(f.time, _middle(f), f.height) for f in figures]).T

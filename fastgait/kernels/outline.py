@@ -22,6 +22,7 @@ _BLACK = 24.0  # added to grey levels, so that noise in the dark is not a large 
 _FAINTEST = 0.07  # a smoothed change worth looking at
 _SHARP = 0.055  # the slope per pixel of a person's edge
 _TOO_DARK_FOR_SHADOW = 0.9
+_CUT_FIGURE = 0.15
 _CONTRAST = 0.095  # the least change that is a figure
 _SCENE_EDGE = 0.2  # a step in the background this large may shift by two rows as the camera creeps
 _PER_CHROMA_LEVEL, _CHROMA_NOISE = 0.025, 3.0
@@ -39,7 +40,7 @@ class Outliner:
     def outline(
         self, frame: Bytes, scene: Floats, changed: NDArray[np.bool_], gain: float, columns: range
     ) -> Any:
-        """The figures within `columns`, and the wider region that they and their shadows disturb."""
+        """The anti-aliased figures within `columns`, and the wider region that they and their shadows disturb."""
         found = np.zeros((2, *changed.shape), np.uint8)
         pixels = readable(frame).reshape(len(frame), -1)
         _outline(
@@ -52,7 +53,7 @@ class Outliner:
             self._planes,
             found,
         )
-        return found[0].view(bool), found[1]
+        return found[0], found[1]
 
 
 @step
@@ -92,10 +93,11 @@ def _blur(source: Floats, to: Floats, span: tuple[int, int, int], spare: Floats)
 
 
 @step
-def _from_sharp_steps(
-    ratio: Floats, sharp: Floats, region: Floats, start: int, end: int, out: Floats
-) -> None:
-    """Sum the sharp steps across each run of `region`, and share what fails to cancel among them."""
+def _from_sharp_steps(ratio: Floats, sharp: Floats, region: Floats, start: int, end: int, out: Floats) -> None:
+    """Sum the sharp steps across each run of `region` in one row, and share what fails to cancel among them.
+
+    If the image's edge cuts a figure, one of its steps is missing and the sum is rightly not zero.
+    """
     at = start
     while at < end:
         if not region[at]:
@@ -103,17 +105,20 @@ def _from_sharp_steps(
             at += 1
             continue
         first, level, weights = at, 0.0, 1e-6
-        while region[at]:
+        out[at] = 0
+        at += 1
+        while at < end and region[at]:
             weight = max(sharp[at - 1], sharp[at])
             level += weight * (ratio[at] - ratio[at - 1])
             weights += weight
             out[at] = level
             at += 1
-        drift = (level - sharp[at - 1] * ratio[at - 1] + sharp[at - 1] * ratio[at]) / weights
-        weights = 0.0
+        cut_right = at == end and level < min(0.7 * ratio[at - 1], -_CUT_FIGURE) and ratio[at - 1] < -_CUT_FIGURE
+        cut_left = first == start and -level < min(0.7 * ratio[first], -_CUT_FIGURE) and ratio[first] < -_CUT_FIGURE
+        drift, weights = 0.0 if cut_left or cut_right else level / weights, 0.0
         for index in range(first, at):
-            weights += max(sharp[index - 1], sharp[index])
-            out[index] -= drift * weights
+            weights += max(sharp[index - 1], sharp[index]) * (index > first)
+            out[index] -= drift * weights + level * cut_left
 
 
 @kernel
@@ -166,6 +171,8 @@ def _outline(
     _spread(region, region, span, two, one, -1.0, spare)
     _spread(region, region, span, np.int64(6), np.int64(5), 1.0, spare)
 
+    for row in range(start, end, pitch):
+        ratio[row - 1], ratio[row + width] = ratio[row], ratio[row + width - 1]
     for at in range(start, end, LANES):
         slope = 2 * (load(ratio, at + 1) - load(ratio, at - 1))
         slope += load(ratio, at + pitch + 1) - load(ratio, at + pitch - 1)
@@ -175,7 +182,8 @@ def _outline(
     _spread(a, a, span, none, one, 1.0, spare)
     for at in range(start, end, LANES):
         store(a, at, clamp((abs(load(ratio, at)) - _TOO_DARK_FOR_SHADOW) * 5, load(a, at), 1))
-    _from_sharp_steps(ratio, a, region, start, end, b)
+    for row in range(start, end, pitch):
+        _from_sharp_steps(ratio, a, region, row, row + width, b)
 
     for at in range(start, end, LANES):
         change = load(ratio, at)
@@ -194,5 +202,5 @@ def _outline(
     for y in range(height):
         for x in range(width):
             at = np.uint64(start + y * pitch + x)
-            found[0, y, np.uint64(left + x)] = a[at] > 0.5
+            found[0, y, np.uint64(left + x)] = a[at] * 255 + 0.499
             found[1, y, np.uint64(left + x)] = region[at] > 0
