@@ -42,7 +42,11 @@ def open_set_rates(data, size):
         gallery = enrolled & np.isin(data.takes, GALLERY)
         people, distances = data.match(gallery, np.ones_like(gallery))
         best, second = np.sort(np.column_stack([distances, np.full(len(distances), np.inf)]), axis=1).T[:2]
-        named = (best <= naming_threshold(size)) & ~too_close_to_call(best, second) & (data.seconds >= SECONDS_TO_NAME)
+        named = (
+            (best <= naming_threshold(size))
+            & ~too_close_to_call(best, second)
+            & (data.seconds >= SECONDS_TO_NAME)
+        )
         strangers.append(named[data.subjects >= 94].mean())
         correct = named & (people[distances.argmin(axis=1)] == data.subjects)
         for name in PROBE_SETS:

@@ -29,6 +29,8 @@ def kth_passes():
     """Each KTH video's path, with the makers' (first, last) frames of its passes."""
     lines = filter(str.strip, (DATA / "kth" / "passes.txt").read_text().splitlines())
     return {
-        DATA / "kth" / f"{line.split()[0]}_uncomp.avi": [(int(a), int(b)) for a, b in re.findall(r"(\d+)-(\d+)", line)]
+        DATA / "kth" / f"{line.split()[0]}_uncomp.avi": [
+            (int(a), int(b)) for a, b in re.findall(r"(\d+)-(\d+)", line)
+        ]
         for line in lines
     }

@@ -53,7 +53,12 @@ def find_figures(frames: NDArray[np.uint8]) -> list[Figure]:
 
 
 def normalise(
-    figures: list[Figure], interval: float, settings: Settings, *, cropped: bool = False, tracked: bool = False
+    figures: list[Figure],
+    interval: float,
+    settings: Settings,
+    *,
+    cropped: bool = False,
+    tracked: bool = False,
 ) -> Walk | None:
     """The walk in these figures, or None if no frame is usable.
 

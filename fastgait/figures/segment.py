@@ -78,10 +78,7 @@ def segment_frames(frames: Bytes, frame_rate: float) -> NDArray[np.bool_]:
             mask[:] = found > 127
         elif found.any():
             origin = 0.5 / factor - 0.5
-            mask[:] = (
-                redraw([found], np.array([[origin, origin, 1 / factor]]), height, width)[0]
-                > 127
-            )
+            mask[:] = redraw([found], np.array([[origin, origin, 1 / factor]]), height, width)[0] > 127
     return masks
 
 

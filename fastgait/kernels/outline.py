@@ -93,7 +93,9 @@ def _blur(source: Floats, to: Floats, span: tuple[int, int, int], spare: Floats)
 
 
 @step
-def _from_sharp_steps(ratio: Floats, sharp: Floats, region: Floats, start: int, end: int, out: Floats) -> None:
+def _from_sharp_steps(
+    ratio: Floats, sharp: Floats, region: Floats, start: int, end: int, out: Floats
+) -> None:
     """Sum the sharp steps across each run of `region` in one row, and share what fails to cancel among them.
 
     If the image's edge cuts a figure, one of its steps is missing and the sum is rightly not zero.
@@ -113,8 +115,12 @@ def _from_sharp_steps(ratio: Floats, sharp: Floats, region: Floats, start: int, 
             weights += weight
             out[at] = level
             at += 1
-        cut_right = at == end and level < min(0.7 * ratio[at - 1], -_CUT_FIGURE) and ratio[at - 1] < -_CUT_FIGURE
-        cut_left = first == start and -level < min(0.7 * ratio[first], -_CUT_FIGURE) and ratio[first] < -_CUT_FIGURE
+        cut_right = (
+            at == end and level < min(0.7 * ratio[at - 1], -_CUT_FIGURE) and ratio[at - 1] < -_CUT_FIGURE
+        )
+        cut_left = (
+            first == start and -level < min(0.7 * ratio[first], -_CUT_FIGURE) and ratio[first] < -_CUT_FIGURE
+        )
         drift, weights = 0.0 if cut_left or cut_right else level / weights, 0.0
         for index in range(first, at):
             weights += max(sharp[index - 1], sharp[index]) * (index > first)

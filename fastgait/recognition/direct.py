@@ -29,7 +29,9 @@ class Direct:
             for start in range(0, len(lit), _PIXELS_AT_ONCE):
                 block = pixels[start : start + _PIXELS_AT_ONCE]
                 smaller = np.empty_like(block)
-                for sums, reference in zip(shared, references[:, start : start + _PIXELS_AT_ONCE, None], strict=True):
+                for sums, reference in zip(
+                    shared, references[:, start : start + _PIXELS_AT_ONCE, None], strict=True
+                ):
                     sums[chosen] += np.minimum(block, reference, out=smaller).sum(axis=0, dtype=np.uint16)
         totals = probes.sum(axis=1, dtype=np.float32)[:, None] + references.sum(axis=1, dtype=np.float32)
         return totals - 2 * shared.T.astype(np.float32)

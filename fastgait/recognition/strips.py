@@ -56,7 +56,11 @@ def _unit(rows: Floats) -> Floats:
 
 class Strips:
     def __init__(
-        self, templates: NDArray[Any], labels: Labels, dimension: int | None = None, design: Design | None = None
+        self,
+        templates: NDArray[Any],
+        labels: Labels,
+        dimension: int | None = None,
+        design: Design | None = None,
     ) -> None:
         self._design = design = design or Design()
         height, row = templates.shape[1], templates[0, 0].size

@@ -1,0 +1,42 @@
+import shutil
+
+import pytest
+from hypothesis import settings
+
+import fastgait
+from fastgait.synthetic import write_dataset
+
+from .realdata import DATA
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    if not (DATA / "casia-b").is_dir():
+        for item in items:
+            if item.get_closest_marker("realdata"):
+                item.add_marker(pytest.mark.skip(reason="the public data sets are not here"))
+
+
+@pytest.fixture(scope="session")
+def walkers(tmp_path_factory):
+    """Eight synthetic people in CASIA-B's layout. Tests must not change it."""
+    root = tmp_path_factory.mktemp("walkers")
+    write_dataset(root, 8)
+    return root
+
+
+@pytest.fixture(scope="session")
+def cache(walkers, tmp_path_factory):
+    path = tmp_path_factory.mktemp("cache") / "all.h5"
+    fastgait.build_cache(walkers, path, methods="all")
+    return path
+
+
+@pytest.fixture
+def tree(walkers, tmp_path):
+    """A copy of two people's walks, free to change."""
+    for subject in ("001", "002"):
+        shutil.copytree(walkers / subject, tmp_path / "tree" / subject)
+    return tmp_path / "tree"

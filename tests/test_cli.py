@@ -1,0 +1,99 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import fastgait
+
+from .helpers import refusal, run
+
+
+def test_demo_runs_the_pipeline_and_leaves_nothing(tmp_path):
+    result = run("demo", "--people", 3, cwd=tmp_path)
+    assert re.search(r"robust +nm +6/6", result.stdout) and not list(tmp_path.iterdir())
+
+
+def test_score_prints_the_fixed_json(cache):
+    rows = json.loads(
+        run("score", "--cache", cache, "--method", "prw-gei", "--fusion-lambda", 0.5, "--json").stdout
+    )["results"]
+    assert [(row["method"], row["probe"], row["total"]) for row in rows] == [
+        ("prw-gei", probe, 16) for probe in ("nm", "bg", "cl")
+    ]
+
+
+def test_help_and_score_load_no_numba(cache):
+    for arguments, unwanted in (
+        (["--help"], "numpy"),
+        (["score", "--cache", cache, "--method", "all"], "numba"),
+    ):
+        result = run(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+        assert result.returncode == 0 and " typer" in result.stderr and f" {unwanted}" not in result.stderr
+
+
+def test_only_the_first_run_compiles(tree, tmp_path):
+    def compiles(root, numba_cache):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(numba_cache)}
+        result = run("build-cache", root, "--cache", tmp_path / "c.h5", "--method", "gei", env=environment)
+        assert result.returncode == 0
+        return "Compiling" in result.stderr
+
+    assert compiles(tree / "001", tmp_path / "compiled") and not compiles(tree / "002", tmp_path / "compiled")
+    assert not list((tmp_path / "compiled").rglob("*poisson*"))
+    (tmp_path / "c.h5").unlink()
+    assert compiles(tree / "001", tmp_path / "c.h5" / "\1" / ("x" * 300))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ("build-cache nowhere", "nowhere does not exist"),
+        ("build-cache empty", "No usable sequences"),
+        ("build-cache tree --method nope", "Choose from: tm, gei"),
+        ("build-cache tree --dataset casia-c --cache new.h5", "does not end in {subject}/{take}"),
+        ("build-cache tree --view 018", "Leave out --view"),
+        ("build-cache tree --jobs 0", "at least 1"),
+        ("build-cache tree --cache tree", "not a fastgait cache"),
+        ("score", "Make one with `fastgait build-cache"),
+        ("score --cache gei.h5 --method flow", "--method flow"),
+        ("score --cache gei.h5 --fusion-lambda 1.5", "between 0 and 1"),
+        ("score --cache gei.h5 --fusion-lambda nan", "between 0 and 1"),
+        ("score --cache gei.h5 --protocol cross-view", "two views"),
+        ("score --cache gei.h5 --subjects 900-999", "No probe"),
+        ("score --cache probes.h5", "gallery is empty"),
+        ("sweep psi --cache gei.h5", "--method prw-sweep"),
+        ("report --cache gei.h5 --out gei.h5", "must end in .html"),
+        ("identify tree/001/nm-01", "no gallery"),
+        ("enroll ana tree", "several clips"),
+        ("inspect nowhere.mp4", "does not exist"),
+    ],
+)
+def test_mistakes_get_one_line_of_advice(arguments, advice, tree, tmp_path):
+    (tmp_path / "empty").mkdir()
+    fastgait.build_cache(tree, tmp_path / "gei.h5", methods="gei")
+    fastgait.build_cache(tree / "001/bg-01", tmp_path / "probes.h5", methods="gei")
+    assert advice in refusal(run(*arguments.split(), cwd=tmp_path))
+
+
+def test_version_and_datasets():
+    assert run("--version").stdout == f"fastgait {fastgait.__version__}\n"
+    assert re.search(r"soton-large.*\n(  .*\n)*  tried on +no real files", run("datasets").stdout)
+
+
+def test_every_exported_name_exists():
+    assert all(getattr(fastgait, name).__name__ == name for name in fastgait.__all__)
+
+
+def test_the_python_guide_runs(walkers, tmp_path):
+    guide = (Path(__file__).parents[1] / "docs" / "python.md").read_text()
+    (tmp_path / "casia-b").symlink_to(walkers)
+    code = "\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL))
+    result = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=False
+    )
+    assert result.returncode == 0, result.stderr
+    assert "widths" in result.stdout

@@ -1,0 +1,34 @@
+import os
+import signal
+
+import pytest
+from distributed import Client, LocalCluster
+
+from fastgait import FastgaitError, build_cache
+
+from .helpers import contents
+
+
+def test_a_cluster_gives_identical_results_though_a_worker_dies(walkers, cache, tmp_path):
+    options = {
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "local_directory": tmp_path,
+    }
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        victims = list(client.run(os.getpid).values())[:1]
+
+        def kill_one(share):
+            if share > 0.05 and victims:
+                os.kill(victims.pop(), signal.SIGKILL)
+
+        build_cache(
+            walkers, tmp_path / "c.h5", methods="all", scheduler=cluster.scheduler_address, progress=kill_one
+        )
+    assert not victims and contents(tmp_path / "c.h5") == contents(cache)
+
+
+def test_a_bad_address_is_explained(tree, tmp_path):
+    with pytest.raises(FastgaitError, match="No Dask scheduler"):
+        build_cache(tree, tmp_path / "c.h5", scheduler="nonsense://127.0.0.1:1")

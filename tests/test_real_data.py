@@ -1,0 +1,106 @@
+"""The accuracy that the docs report, on the public data sets."""
+
+import shutil
+import tarfile
+
+import av
+import numpy as np
+import pytest
+
+from bench.calibrate import open_set_rates
+from bench.templates import Templates
+from fastgait import build_cache, read_walks, score, segment
+
+from .realdata import DATA, kth_passes
+
+pytestmark = pytest.mark.realdata
+
+
+@pytest.fixture(scope="module")
+def casia_b(tmp_path_factory):
+    path = tmp_path_factory.mktemp("casia") / "b.h5"
+    build_cache(DATA / "casia-b", path, methods=["gei", "geni", "aei", "prw-gei", "flow", "robust"])
+    return path
+
+
+def test_the_papers_rates_are_reached(casia_b):
+    floors = {
+        "prw-gei": 78.6,
+        "flow": 76.6,
+        "tm": 55.8,
+        "gei": 58.2,
+        "geni": 65.6,
+        "aei": 68.7,
+        "masked-gei": 69.1,
+    }
+    scores = score(casia_b, floors)
+    assert all(result.total == 248 and result.published for result in scores.results)
+    assert not {
+        method: scores.mean(method) for method, floor in floors.items() if scores.mean(method) < floor
+    }
+    assert casia_b.stat().st_size < 1240 * 64_000
+
+
+def test_robust_under_bags_and_coats(casia_b):
+    assert (
+        np.array([result.correct for result in score(casia_b, "robust").results]) >= [246, 244, 231]
+    ).all()
+
+
+def test_robust_at_and_across_other_views(tmp_path):
+    build_cache([DATA / "casia-b", DATA / "casia-b-oblique"], tmp_path / "c.h5", methods="robust")
+    assert min(score(tmp_path / "c.h5", view=view).mean("robust") for view in ("054", "126")) >= 95.5
+    assert (
+        np.array([result.rank1 for result in score(tmp_path / "c.h5", protocol="cross-view").results])
+        >= [96, 92, 75]
+    ).all()
+
+
+@pytest.mark.parametrize("archive", ["casia-a.tar.gz", "casia-c.zip"])
+def test_robust_is_no_worse_than_gei_elsewhere(archive, tmp_path):
+    build_cache(DATA / archive, tmp_path / "c.h5", methods=["gei", "robust"])
+    gei, robust = (
+        [result.correct for result in score(tmp_path / "c.h5", method).results]
+        for method in ("gei", "robust")
+    )
+    assert (np.array(robust) >= gei).all()
+
+
+def test_raw_frames_build_at_every_view_and_agree_with_pretreated_ones(casia_b, tmp_path):
+    assert build_cache(DATA / "casia-b-raw", tmp_path / "raw.h5", methods="gei").sequences == 330
+    for subject in ("068", "104"):
+        with tarfile.open(DATA / "casia-b-raw" / f"{subject}.tar.gz") as archive:
+            wanted = [entry for entry in archive if "nm-05-090" in entry.name or "nm-06-090" in entry.name]
+            archive.extractall(tmp_path / "probes", wanted, filter="data")
+    mixed = shutil.copy(casia_b, tmp_path / "mixed.h5")
+    assert len(build_cache(tmp_path / "probes", mixed).conflict) == 4
+    normal = [result for result in score(mixed, subjects="068,104").results if result.probe == "nm"]
+    assert [result.correct for result in normal] == [4] * 6
+
+
+def test_strangers_are_rejected():
+    held_out = Templates.of(["casia-b"], range(63, 125))
+    for size, floor in ((1, 0.75), (3, 0.75), (10, 0.75), (31, 0.9)):
+        strangers, _, normal, _, _ = open_set_rates(held_out, size)
+        assert strangers <= 0.02 and normal >= floor
+
+
+def test_weizmann_masks():
+    overlaps = []
+    for name, truth in np.load(DATA / "weizmann" / "masks.npz").items():
+        with av.open(DATA / "weizmann" / f"{name}.avi") as video:
+            found = segment(np.array([frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]))[
+                : len(truth)
+            ]
+        overlaps.append(np.mean((found & truth).sum(axis=(1, 2)) / (found | truth).sum(axis=(1, 2))))
+    assert np.mean(overlaps) >= 0.86
+
+
+def test_kth_passes_are_found_and_named(tmp_path):
+    for video, passes in kth_passes().items():
+        walks = read_walks(video)
+        for first, last in passes:
+            assert sum(first - 5 <= walk.numbers[0] and walk.numbers[-1] <= last + 5 for walk in walks) == 1
+    build_cache(DATA / "kth", tmp_path / "c.h5", methods="robust")
+    rates = {result.probe: result.rank1 for result in score(tmp_path / "c.h5").results}
+    assert rates["d1"] >= 95 and rates["d4"] >= 50

@@ -1,0 +1,193 @@
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import ndimage
+
+import fastgait
+from fastgait import (
+    FastgaitError,
+    Gallery,
+    UnreadableError,
+    build_cache,
+    normalise_walk,
+    read_walks,
+    score,
+    segment,
+    templates,
+)
+from fastgait.synthetic import Walker
+
+from .helpers import film, run, scene, write_files, write_video
+
+
+def crossing(person=1, take="nm-01", rate=25):
+    return Walker(person, take).silhouettes(round(2.2 * rate), (120, 280), height=80, frame_rate=rate)
+
+
+@pytest.fixture(scope="module")
+def mattes():
+    return crossing()
+
+
+def overlap(found, mattes):
+    truth = mattes > 127
+    return (found & truth).sum(axis=(1, 2)) / (found | truth).sum(axis=(1, 2))
+
+
+def gei_difference(a, b):
+    return np.abs(templates(a, "gei")["gei"].astype(float) - templates(b, "gei")["gei"]).mean()
+
+
+@pytest.mark.parametrize("colour", [True, False])
+def test_a_walker_in_the_first_frame_leaves_no_ghost(mattes, colour):
+    frames = film(mattes)
+    assert overlap(segment(frames if colour else frames[..., 1]), mattes).min() > 0.7
+
+
+def test_shadows_and_exposure_drift_are_not_figures(mattes):
+    shadow = ndimage.gaussian_filter(np.roll(mattes, 25, axis=2) / 255, (0, 6, 6))
+    frames = film(mattes, scene(120, 280) * (1 - 0.5 * shadow[..., None]))
+    drifting = (frames * np.linspace(0.8, 1.2, len(frames))[:, None, None, None]).astype(np.uint8)
+    assert overlap(segment(drifting), mattes).mean() > overlap(segment(film(mattes)), mattes).mean() - 0.02
+
+
+def test_large_frames_are_segmented_at_their_own_size():
+    mattes = Walker(1).silhouettes(30, (482, 701), height=300)
+    assert overlap(segment(film(mattes)), mattes).mean() > 0.85
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.avi", {}),
+        ("a.MP4", {"codec": "libx264"}),
+        ("a.avi", {"codec": "libx264"}),
+        ("a.mov", {"rotation": 90}),
+        ("a.mp4", {"rotation": -90}),
+    ],
+)
+def test_containers_and_rotation(name, options, mattes, tmp_path):
+    frames = np.rot90(film(mattes), -options.get("rotation", 0) // 90, (1, 2))
+    (walk,) = read_walks(write_video(tmp_path / name, frames, **options))
+    assert len(walk) > 50 and walk.linked.all() and gei_difference(walk, normalise_walk(mattes)) < 10
+    assert walk.grey is not None and 30 < np.median(walk.grey[walk.masks]) < 80
+
+
+def test_frame_rate_changes_neither_the_period_nor_the_motion(tmp_path):
+    walks = [
+        read_walks(write_video(tmp_path / f"{rate}.mp4", film(crossing(rate=rate)), rate))[0]
+        for rate in (25, 30, 60)
+    ]
+    moving = [templates(walk, "flow")["mdi-left"].mean() for walk in walks]
+    assert np.ptp([walk.period() for walk in walks]) < 0.04 and np.ptp(moving) < 0.08 * moving[0]
+    assert walks[2].numbers[-1] > 125
+
+
+@pytest.mark.parametrize("pause", [0, 30])
+def test_passes_are_split_and_faced_one_way(pause, mattes, tmp_path):
+    back = np.roll(
+        mattes[:, :, ::-1],
+        mattes[-1, :30].any(axis=0).argmax() - mattes[0, :30, ::-1].any(axis=0).argmax(),
+        axis=2,
+    )
+    there_and_back = np.concatenate([mattes, np.zeros_like(mattes[:pause]), back])
+    first, second = read_walks(write_video(tmp_path / "a.avi", film(there_and_back)))
+    assert first.numbers[-1] <= 57 and second.numbers[0] >= 54 + pause
+    assert (first.mirrored, second.mirrored) == (False, True) and gei_difference(first, second) < 3
+
+
+def test_people_who_cross_are_never_blended(tmp_path):
+    left, right = (Walker(person).silhouettes(110, (120, 460), height=80, start=0.93) for person in (1, 2))
+    right = right[:, :, ::-1]
+    clip = write_video(tmp_path / "two.avi", film(np.maximum(left, right)))
+    touching = np.flatnonzero((left.any(axis=1) & right.any(axis=1)).any(axis=1)) + 1
+    walks = read_walks(clip)
+    assert sorted(walk.mirrored for walk in walks) == [False, False, True, True]
+    assert not any(set(walk.numbers) & set(touching) for walk in walks)
+    with pytest.raises(FastgaitError, match="several people"):
+        Gallery(tmp_path / "g.h5").enroll("ana", clip)
+
+
+def test_people_side_by_side_give_no_template(mattes, tmp_path):
+    with pytest.raises(FastgaitError, match="too close together"):
+        read_walks(
+            write_video(tmp_path / "two.avi", film(np.maximum(mattes, np.roll(crossing(2), 16, axis=2))))
+        )
+
+
+def test_an_empty_scene_removes_someone_who_stood_still(mattes, tmp_path):
+    clip = write_video(tmp_path / "a.avi", film(np.concatenate([mattes[:1].repeat(90, axis=0), mattes])))
+    (walk,) = read_walks(clip, empty_scene=write_video(tmp_path / "empty.avi", film(0 * mattes[:10])))
+    assert 82 <= walk.numbers[0] <= 95 and gei_difference(walk, normalise_walk(mattes)) < 10
+
+
+def approaching(frames=60):
+    mattes = np.zeros((frames, 160, 200), np.uint8)
+    for index, matte in enumerate(mattes):
+        unit = 4 + 3 * index / frames
+        for top, bottom, left, right in (
+            (-10, -7, -1, 1),
+            (-7, 1, -2.5, 2.5),
+            (1, 10, -2.2, -0.3),
+            (1, 10, 0.3, 2.2),
+        ):
+            matte[
+                round(80 + top * unit) : round(80 + bottom * unit),
+                round(100 + left * unit) : round(100 + right * unit),
+            ] = 255
+    return mattes
+
+
+def test_a_walk_toward_the_camera_is_not_matched_to_side_views(mattes, tmp_path):
+    gallery = Gallery(tmp_path / "g.h5")
+    gallery.enroll("ana", write_video(tmp_path / "side.avi", film(mattes)))
+    with pytest.raises(FastgaitError, match="toward the camera"):
+        gallery.identify(
+            write_video(tmp_path / "front.avi", film(np.concatenate([0 * approaching(70), approaching()])))
+        )
+    with pytest.raises(FastgaitError, match="toward the camera"):
+        gallery.identify(write_video(tmp_path / "always-there.avi", film(approaching())))
+
+
+@pytest.mark.parametrize("cause", ["no walker", "camera is moving", "too short"])
+def test_causes_are_named_and_inspect_shows_them(cause, mattes, tmp_path):
+    wide = scene(120, 600)
+    frames = {
+        "no walker": lambda: film(0 * mattes),
+        "camera is moving": lambda: film(
+            mattes, np.array([wide[:, 3 * index : 3 * index + 280] for index in range(len(mattes))])
+        ),
+        "too short": lambda: film(mattes * (np.arange(len(mattes)) < 9)[:, None, None]),
+    }[cause]()
+    clip = write_video(tmp_path / "clip.avi", frames)
+    with pytest.raises(FastgaitError, match=f"clip.avi.*{cause}"):
+        read_walks(clip)
+    assert np.asarray(Image.open(fastgait.inspect(clip, tmp_path / "seen.png"))).std() > 20
+
+
+@pytest.mark.parametrize("suffix", ["avi", "mp4"])
+def test_damaged_videos_are_named(suffix, mattes, tmp_path):
+    whole = write_video(tmp_path / f"whole.{suffix}", film(mattes)).read_bytes()
+    for content in (whole[: len(whole) // 2], b"", b"ffconcat version 1.0\nfile whole." + suffix.encode()):
+        with pytest.raises(UnreadableError, match=f"bad.{suffix}.*damaged"):
+            read_walks(write_files(tmp_path, {f"bad.{suffix}": content}) / f"bad.{suffix}")
+
+
+def test_video_data_sets_build_and_grey_never_meets_silhouette(walkers, mattes, tmp_path):
+    root = tmp_path / "videos"
+    root.mkdir()
+    for person in (1, 2):
+        write_video(root / f"00{person}-bkgrd-090.avi", film(0 * mattes[:5]))
+        for take in ("nm-01", "nm-05"):
+            write_video(root / f"00{person}-{take}-090.avi", film(crossing(person, take)))
+    summary = build_cache(root, tmp_path / "c.h5")
+    assert (summary.dataset, summary.sequences, summary.unlabelled) == ("casia-b", 4, [])
+    assert [result.correct for result in score(tmp_path / "c.h5", ["flow", "robust"]).results] == [2, 2]
+    build_cache(walkers / "003", tmp_path / "c.h5")
+    with pytest.raises(FastgaitError, match="grey figures"):
+        score(tmp_path / "c.h5", "flow")
+    gallery = Gallery(tmp_path / "g.h5")
+    gallery.enroll("ana", root / "001-nm-01-090.avi")
+    with pytest.raises(FastgaitError, match="grey figures"):
+        gallery.identify(walkers / "001/nm-05/090", method="flow")
+    assert run("inspect", root / "001-nm-01-090.avi", "--out", tmp_path / "a.png").returncode == 0
