@@ -45,7 +45,7 @@ def test_only_the_first_run_compiles(tree, tmp_path):
     assert compiles(tree / "001", tmp_path / "compiled") and not compiles(tree / "002", tmp_path / "compiled")
     assert not list((tmp_path / "compiled").rglob("*poisson*"))
     (tmp_path / "c.h5").unlink()
-    assert compiles(tree / "001", tmp_path / "c.h5" / "\1" / ("x" * 300))
+    assert compiles(tree / "001", tree / "001/nm-01/090/090.pkl" / "not writable")
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ def test_too_little_evidence_names_nobody(gallery, clip, tmp_path):
         gallery.enroll("ana", [clip(6, "nm-01"), short])
     assert "ana" not in gallery.people()
     gallery.enroll("twin", [clip(1, f"nm-0{take}") for take in (1, 2, 3)])
-    assert "too close to call" in gallery.identify(clip(1, "nm-05"))[0].reason
+    assert "too close to call" in gallery.identify(clip(1, "nm-05"), threshold=10)[0].reason
 
 
 def test_other_methods_rank_but_name_only_with_a_threshold(gallery, clip):

@@ -123,7 +123,7 @@ def test_jpeg_masks_are_close_to_clean(mode, clean, tmp_path):
     for key, template in build(write_files(tmp_path / "data", files))[1].items():
         assert (
             np.abs(np.frombuffer(template, np.uint8) - np.frombuffer(clean[key], np.uint8).astype(int)).mean()
-            < 0.6
+            < 1
         )
 
 

@@ -125,7 +125,9 @@ def _roles(cache: Cache, protocol: Protocol) -> Texts:
     walks = list(zip(cache.text("take").tolist(), cache.sequences["pass"].tolist(), strict=True))
 
     def fits(take: str, number: int, patterns: list[str]) -> bool:
-        return any(fnmatchcase(name, pattern) for pattern in patterns for name in (take, f"{take}#{number}"))
+        return any(
+            fnmatchcase(f"{take}#{number}" if "#" in pattern else take, pattern) for pattern in patterns
+        )
 
     sets = {
         walk: next((name for name, p in protocol.probes.items() if fits(*walk, p)), "") for walk in set(walks)

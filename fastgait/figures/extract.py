@@ -22,6 +22,10 @@ from .walk import Walk
 SHORTEST_PASS_SECONDS = 0.6
 TOO_SHORT = "the walk is too short. Film at least three steps with the whole person in view"
 _MOVING_CAMERA = "the camera is moving. Film from a tripod or another fixed place"
+_NO_CROSSING = (
+    "no walker crosses the view: whoever moves stays in place, or walks toward the camera or away from it. "
+    "Film from the side, or add a clip of the empty scene"
+)
 Watcher = Callable[[int, NDArray[np.uint8], NDArray[np.bool_]], None]  # frame number, brightness, mask
 
 
@@ -92,6 +96,10 @@ class Extraction:
         yield from self._usable(tracker.finish(), interval, camera)
         if camera.share_moving() > 0.4:
             self.why_none = _MOVING_CAMERA
+        elif tracker.saw_a_group:
+            self.why_none = "the walkers are too close together to tell apart. Film one at a time"
+        elif tracker.saw_no_crossing and self.why_none != _MOVING_CAMERA:
+            self.why_none = _NO_CROSSING
 
     def _usable(self, passes: Iterable[list[Figure]], interval: float, camera: CameraWatch) -> Iterator[Walk]:
         for figures in passes:

@@ -16,7 +16,8 @@ _LONGEST_SECONDS = 20.0  # a longer track is cut, which bounds memory
 _WALKING_SPEED = 0.2  # heights a second across the image
 _APPROACH_SPEED = 0.04  # relative change of height a second
 _THICK_COLUMN, _LIMB_REACH, _CROWN = 0.2, 0.3, 0.11  # as shares of the height
-_WIDEST_HEAD, _FULLEST_FIGURE = 0.3, 0.4  # as shares of the height and of its square
+_NARROWEST_HEAD, _WIDEST_HEAD = 0.09, 0.3
+_FULLEST_FIGURE = 0.4  # as a share of the height squared
 
 
 def figures_in(
@@ -90,6 +91,7 @@ class Tracker:
 
     def __init__(self) -> None:
         self._tracks: list[_Track] = []
+        self.saw_a_group = self.saw_no_crossing = False
 
     def see(self, figures: list[Figure], time: float) -> Iterator[list[Figure]]:
         """Take one frame's figures and yield the passes that have ended."""
@@ -119,17 +121,31 @@ class Tracker:
             ended += [other for other in tracks if other is not track]
         self._tracks = going
         for track in ended:
-            if not track.shared:
-                yield from _passes(track.figures)
+            alone = [] if track.shared else [figure for figure in track.figures if _is_one_person(figure)]
+            first, last = track.figures[0], track.figures[-1]
+            travel = abs(_middle(last) - _middle(first)) / max(figure.height for figure in track.figures)
+            if len(alone) >= 0.4 * len(track.figures):
+                yield from _passes(_whole(alone))
+            elif travel > 0.5:
+                self.saw_a_group = True
+            seconds = last.time - first.time
+            self.saw_no_crossing |= seconds > 0.8 and travel < _WALKING_SPEED * seconds
 
     def finish(self) -> Iterator[list[Figure]]:
         return self.see([], np.inf)
 
 
 def _is_one_person(figure: Figure) -> bool:
-    head = np.flatnonzero(figure.crop[: 2 + figure.height // 8].max(axis=0) > 127)
-    narrow = min(head[-1] - head[0], 1.4 * head.size) < _WIDEST_HEAD * figure.height
-    return bool(narrow and np.count_nonzero(figure.crop > 127) < _FULLEST_FIGURE * figure.height**2)
+    """False for a head that is too wide, a second head lower down, or too much bulk."""
+    height, inside = figure.height, figure.crop > 127
+    head = np.flatnonzero(inside[: 2 + height // 8].any(axis=0))
+    if min(head[-1] - head[0], 1.4 * head.size) >= _WIDEST_HEAD * height:
+        return False
+    rows, columns = np.nonzero(np.diff(inside[: height // 3], axis=1))
+    thick = np.bincount(rows[::2], columns[1::2] - columns[::2] > _NARROWEST_HEAD * height)
+    return bool(
+        np.count_nonzero(thick > 1) < 0.05 * height and np.count_nonzero(inside) < _FULLEST_FIGURE * height**2
+    )
 
 
 def _whole(figures: list[Figure]) -> list[Figure]:
@@ -144,9 +160,8 @@ def _whole(figures: list[Figure]) -> list[Figure]:
     return [figure for figure in figures if not figure.touches[1] or figure.height >= full]
 
 
-def _passes(track: list[Figure]) -> Iterator[list[Figure]]:
+def _passes(figures: list[Figure]) -> Iterator[list[Figure]]:
     """Split a track where its person turns or stands still."""
-    figures = _whole([figure for figure in track if _is_one_person(figure)])
     if len(figures) < 3:
         return
     times, middles, heights = np.array([(f.time, _middle(f), f.height) for f in figures]).T

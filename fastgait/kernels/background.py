@@ -44,7 +44,7 @@ class Mixture:
     ) -> NDArray[np.bool_]:
         """Learn from `frame` at `rate` and return the pixels that are not background.
 
-        Brightness is divided by `gain` first. The model learns slowly where `walkers` is set.
+        Brightness and chroma are divided by `gain` first. The model learns slowly where `walkers` is set.
         """
         size = frame[0].size
         self._pixels[:-1, :size] = frame.reshape(-1, size)
@@ -78,6 +78,12 @@ def _select(flags: Vector, values: Vector) -> Vector:
     return where(flags[0], values[0], where(flags[1], values[1], values[2]))
 
 
+@formula
+def _corrected(pixels: Bytes, channel: int, index: int, exposure: float) -> Vector:
+    neutral = 128 if channel else 0
+    return (load(pixels, channel * pixels.shape[1] + index) - neutral) * exposure + neutral
+
+
 @kernel
 def _update(
     pixels: Bytes, rate: float, exposure: float, model: Floats, background: Floats, changed: Bytes
@@ -88,7 +94,7 @@ def _update(
         weight, variance = _three(model, at), _three(model, at + _VARIANCE)
         a = b = c = splat(0)
         for channel in range(channels):
-            value = load(pixels, channel * size + index) * (np.float32(1) if channel else exposure)
+            value = _corrected(pixels, channel, index, exposure)
             mean = _three(model, at + _MEAN + channel * 3 * LANES)
             a += (value - mean[0]) * (value - mean[0])
             b += (value - mean[1]) * (value - mean[1])
@@ -119,7 +125,7 @@ def _update(
             store(model, at + _VARIANCE + k * LANES, where(chosen[k], spread, variance[k]))
         heaviest = _first_lowest(0 - weight[0], 0 - weight[1], 0 - weight[2])
         for channel in range(channels):
-            value = load(pixels, channel * size + index) * (np.float32(1) if channel else exposure)
+            value = _corrected(pixels, channel, index, exposure)
             place = at + _MEAN + channel * 3 * LANES
             mean = _three(model, place)
             store(background, channel * size + index, _select(heaviest, mean))

@@ -156,7 +156,12 @@ def _outline(
             region[to + x] = changed[source + x]
         for channel in range(1, len(frame)):
             for x in range(np.uint64(width)):
-                chroma[to + x] += (frame[channel, source + x] - scene[channel, source + x]) ** 2
+                # A shadow fades the scene's colour along with its brightness.
+                light = (frame[0, source + x] + np.float32(8)) / (scene[0, source + x] + np.float32(8))
+                expected = (scene[channel, source + x] - np.float32(128)) * min(
+                    light, np.float32(1) / exposure
+                )
+                chroma[to + x] += (frame[channel, source + x] - np.float32(128) - expected) ** 2
 
     for at in range(start, end, LANES):
         own = low = high = load(level, at)

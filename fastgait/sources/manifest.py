@@ -24,6 +24,7 @@ _COLUMNS |= {name: name for name in ("take", "view", "role")}
 
 
 def manifest_sources(manifest: Path) -> Iterator[Source]:
+    listed: dict[Path, tuple[int, dict[str, str]]] = {}
     for line, row in _rows(manifest):
         where = f"{manifest}, line {line}"
         if not (row.get("path") and row.get("subject")):
@@ -32,6 +33,11 @@ def manifest_sources(manifest: Path) -> Iterator[Source]:
         path = absolute(manifest.parent / written)
         if "\0" in written or not path.exists():
             raise FastgaitError(f"{where}: {path} does not exist. Paths start from the manifest's folder.")
+        first_line, first_row = listed.setdefault(path, (line, row))
+        if first_row != row:
+            raise FastgaitError(
+                f"{where}: {path} has other labels on line {first_line}. List each clip once."
+            )
         sources = [source for source, _ in zip(discover(path), range(2), strict=False)]
         if len(sources) != 1:
             raise FastgaitError(f"{where}: {path} must be one video, one folder of frames or one .pkl file.")
