@@ -28,7 +28,9 @@ class Segmenter:
         reference = np.median(samples[:, 0, ::4, ::4], axis=0)
         neutral = np.floor(_YUV_OFFSET[: samples.shape[1]])
         for sample in samples:
-            sample[:] = np.clip((sample - neutral) / np.float32(_gain(sample, reference)) + (neutral + 0.5), 0, 255)
+            sample[:] = np.clip(
+                (sample - neutral) / np.float32(_gain(sample, reference)) + (neutral + 0.5), 0, 255
+            )
         self._mixture = Mixture(samples)
         self._outliner = Outliner(*samples.shape[2:])
         self._disturbed: Bytes | None = None

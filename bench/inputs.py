@@ -1,0 +1,112 @@
+"""What the benchmarks run on: the public data sets where present, and synthetic walkers otherwise."""
+
+import pickle
+from functools import cache
+from itertools import islice
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from fastgait import normalise_walk
+from fastgait.sources.silhouettes import silhouette_batches
+from fastgait.synthetic import TAKES, Walker
+from tests import references
+from tests.helpers import encoded, tar_of, write_files
+from tests.realdata import DATA, casia_clips, casia_walks
+
+REAL = (DATA / "casia-b").is_dir()
+
+
+@cache
+def walks():
+    """Twenty walks at 128x100, of subjects that no setting was chosen on."""
+    if REAL:
+        return [walk for _, walk in islice(casia_walks(subjects=range(63, 81)), 0, None, 9)]
+    return [normalise_walk(Walker(person, TAKES[person % 10]).silhouettes()) for person in range(20)]
+
+
+@cache
+def raw_masks():
+    """Stacks of 320x240 masks."""
+    if REAL:
+        clips = islice(casia_clips("casia-b-raw", [104]), 0, None, 6)
+        return [
+            np.concatenate([frames for _, frames in silhouette_batches(clip, [])]) > 127 for _, clip in clips
+        ]
+    return [Walker(person).silhouettes(50, (240, 320), height=130) > 127 for person in range(18)]
+
+
+def resized(images, height, width):
+    return np.array([cv2.resize(image, (width, height)) for image in images])
+
+
+@cache
+def shapes(name):
+    """The odd cases: one stack of masks for each name in SHAPES."""
+    figures, random = walks()[0].silhouettes, np.random.default_rng(0)
+    rows, columns = np.indices((240, 320))
+    return {
+        "1 frame": lambda: figures[10:11] > 127,
+        "6,000 frames": lambda: np.resize(np.concatenate([walk.masks for walk in walks()]), (6000, 128, 100)),
+        "64x44": lambda: resized(figures[:, :, 6:94], 64, 44) > 127,
+        "1080p figure": lambda: np.pad(
+            resized(figures[10:11], 1000, 780) > 127, ((0, 0), (40, 40), (570, 570))
+        ),
+        "thin": lambda: np.array([(rows + columns * slope) % 12 < 2 for slope in (0, 0.3, 1, 3)]),
+        "thick": lambda: np.ones((2, 240, 320), bool),
+        "noise, 50%": lambda: random.random((4, 240, 320)) < 0.5,
+        "noise, 90%": lambda: random.random((4, 240, 320)) < 0.9,
+    }[name]()
+
+
+SHAPES = ("1 frame", "6,000 frames", "64x44", "1080p figure", "thin", "thick", "noise, 50%", "noise, 90%")
+
+
+@cache
+def known_flows(name):
+    """(two frames, true flow, where it counts) for "Middlebury" or for "warped figures"."""
+    cases, random = [], np.random.default_rng(1)
+    if name == "Middlebury":
+        for folder in sorted((DATA / "middlebury").glob("*")):
+            truth = cv2.readOpticalFlow(str(folder / "flow10.flo"))
+            frames = np.array([cv2.imread(str(folder / f"frame1{index}.png"), 0) for index in (0, 1)])
+            cases.append((frames, truth, (np.abs(truth) < 1e9).all(axis=2)))
+        return cases
+    rows, columns = np.indices((128, 88))
+    for index, walk in enumerate(walks()):
+        figure = walk.silhouettes[len(walk) // 2, :, 6:94]
+        if index % 2:
+            figure = (
+                figure
+                / 255
+                * np.clip(128 + 300 * ndimage.gaussian_filter(random.normal(size=figure.shape), 2), 20, 255)
+            )
+        size, phases = random.uniform(1, 4), random.uniform(0, 6, 2)
+        truth = size * np.dstack([np.sin(rows / 22 + phases[0]), 0.5 * np.cos(columns / 18 + phases[1])])
+        frames = references.warped_pair(figure.round(), truth)
+        cases.append((frames, truth, frames[0] > 10))
+    return cases
+
+
+def casia_b(folder, raw=False):
+    """CASIA-B's archives, or synthetic ones like them written under `folder`."""
+    if REAL:
+        return DATA / ("casia-b-raw" if raw else "casia-b")
+    for person in range(1, 21 if raw else 61):
+        files = {}
+        for take in TAKES:
+            place = f"{person:03d}/{take}/090"
+            if raw:
+                masks = Walker(person, take).silhouettes(50, (240, 320), height=130) > 127
+                files |= {
+                    f"{place}/{index:03d}.png": encoded(mask * np.uint8(255))
+                    for index, mask in enumerate(masks)
+                }
+            else:
+                figures = normalise_walk(Walker(person, take).silhouettes()).silhouettes
+                files[f"{place}/090.pkl"] = pickle.dumps(
+                    resized(np.pad(figures, ((0, 0), (0, 0), (14, 14))), 64, 64)
+                )
+        write_files(folder, {f"{person:03d}.tar.gz": tar_of(files)})
+    return folder

@@ -1,0 +1,182 @@
+"""Whole jobs. Commands are timed as processes, start-up included."""
+
+import shutil
+import sys
+
+import numpy as np
+import pytest
+
+import fastgait as library
+from fastgait.recognition.matching import Comparison, fuse
+from fastgait.recognition.subspace import Subspace, default_dimension
+from fastgait.synthetic import Walker
+from tests.helpers import COMMAND, film, scene, write_video
+
+from . import inputs, peer_score
+from .processes import CORES, fastgait, peer, run, with_peak_memory
+
+PAPERS = "--method", "gei", "--method", "prw-gei", "--method", "flow"
+PLAIN = ["gei", "geni", "aei", "prw-gei", "mii", "mdi-right", "mdi-left", "mdi-up", "mdi-down"]
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    return inputs.casia_b(tmp_path_factory.mktemp("pickles"))
+
+
+@pytest.fixture(scope="module")
+def raw_root(tmp_path_factory):
+    return inputs.casia_b(tmp_path_factory.mktemp("raw"), raw=True)
+
+
+@pytest.fixture(scope="module")
+def cache(root, tmp_path_factory):
+    return library.build_cache(root, tmp_path_factory.mktemp("cache") / "all.h5", methods="all").cache
+
+
+def peers_rates(path):
+    names, gei, prw, bins = np.load(path).values()
+    people = np.unique([name[:3] for name in names], return_inverse=True)[1]
+    gallery = np.array(["nm-01" <= name[4:9] <= "nm-04" for name in names])
+    for features in ([gei], [prw], bins.swapaxes(0, 1)[:4]):
+        fits = [(Subspace(t[gallery], people[gallery]), t) for t in features]
+        distances = fuse(
+            [(1, Comparison(m, m.embed(t[~gallery]), m.embed(t[gallery]), people[gallery])) for m, t in fits]
+        )
+        yield 100 * np.mean(distances.argmin(axis=1) == people[~gallery])
+
+
+BUILDS = {
+    "fastgait": (*PAPERS, "--jobs", CORES),
+    "fastgait --jobs 1": (*PAPERS, "--jobs", 1),
+    "fastgait, with robust": ("--jobs", CORES),
+    "fastgait, nothing new": (*PAPERS, "--jobs", CORES),
+    "OpenCV, SciPy and NumPy": (),
+}
+
+
+@pytest.mark.usefixtures("cache")
+@pytest.mark.parametrize("contender", BUILDS)
+def test_build(race, contender, root, tmp_path):
+    job, out = "build-cache of gei, prw-gei and flow", tmp_path / "out.npz"
+    if BUILDS[contender]:
+        command, again = (
+            (*COMMAND, "build-cache", root, "--cache", out, *BUILDS[contender]),
+            "nothing new" in contender,
+        )
+        fresh = None if again else lambda: out.unlink(missing_ok=True)
+        (_, peak), notes = race(
+            job, contender, lambda: with_peak_memory(*command), rounds=3, warm=again, setup=fresh
+        )
+        scores = library.score(out)
+        rates, notes["MiB"] = [scores.mean(method) for method in PAPERS[1::2]], peak
+    else:
+        _, notes = race(job, contender, lambda: peer("peer_build", root, out, CORES), rounds=1, warm=False)
+        rates = peers_rates(out)
+    notes["rank-1"] = "/".join(f"{rate:.1f}" for rate in rates)
+
+
+@pytest.mark.parametrize("contender", ["fastgait", "av", "imagecodecs"])
+@pytest.mark.parametrize("threads", sorted({1, CORES}))
+def test_raw_build(race, threads, contender, raw_root, tmp_path):
+    job, out = f"build-cache of gei from PNGs, {threads} thread(s)", tmp_path / "out.h5"
+    if contender == "fastgait":
+        command = "build-cache", raw_root, "--cache", out, "--method", "gei", "--jobs", threads
+        race(job, contender, lambda: fastgait(*command), setup=lambda: out.unlink(missing_ok=True))
+    else:
+        race(job, f"decoding alone, {contender}", lambda: peer("peer_decode", contender, raw_root, threads))
+
+
+@pytest.mark.parametrize("solver", [None, "randomized", "arpack", "full"])
+def test_fit_and_score(race, solver, cache):
+    gallery, people, probes, truth = peer_score.read(cache, "prw-gei")
+    dimension = default_dimension(len(people), people.max() + 1)
+
+    def ours():
+        matcher = Subspace(gallery, people)
+        return people[matcher.compare(matcher.embed(probes), matcher.embed(gallery)).argmin(axis=1)]
+
+    predict = (lambda: peer_score.predict(gallery, people, probes, solver, dimension)) if solver else ours
+    predicted, notes = race(
+        "PCA, LDA and 1-NN, templates in memory", f"scikit-learn {solver}" if solver else "fastgait", predict
+    )
+    notes["rank-1"] = f"{100 * np.mean(predicted == truth):.1f}"
+
+
+@pytest.mark.parametrize("ours", [True, False])
+@pytest.mark.parametrize(("method", "plain"), [("prw-gei", 1), ("robust", 5), ("all", 9)])
+def test_score(race, method, plain, ours, cache):
+    job = f"score --method {method}"
+    if ours:
+        race(job, "fastgait", lambda: fastgait("score", "--cache", cache, "--method", method), rounds=3)
+    else:
+        _, people, _, _ = peer_score.read(cache, "gei")
+        arguments = cache, "randomized", default_dimension(len(people), people.max() + 1), *PLAIN[:plain]
+        race(job, f"scikit-learn, {plain} plain", lambda: peer("peer_score", *arguments), rounds=3)
+
+
+@pytest.mark.parametrize("sweeping", [False, True])
+@pytest.mark.parametrize(("parameter", "method"), [("lambda", "flow"), ("dimension", "prw-gei")])
+def test_sweep(race, parameter, method, sweeping, cache):
+    call = (lambda: library.sweep(parameter, cache)) if sweeping else (lambda: library.score(cache, method))
+    race(f"sweep of {parameter}, in Python", "the sweep" if sweeping else "one score", call)
+
+
+@pytest.mark.parametrize("ours", [True, False])
+def test_help(race, ours):
+    command = (*COMMAND, "--help") if ours else (sys.executable, "-c", "import numpy, typer")
+    race("--help", "fastgait" if ours else "import numpy, typer", lambda: run(*command), rounds=15)
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_first_run(race, compiled, root, tmp_path):
+    def forget():
+        (tmp_path / "out.h5").unlink(missing_ok=True)
+        if not compiled:
+            shutil.rmtree(tmp_path / "kernels", ignore_errors=True)
+
+    def build():
+        fastgait(
+            "build-cache",
+            root / "001.tar.gz",
+            "--cache",
+            tmp_path / "out.h5",
+            NUMBA_CACHE_DIR=str(tmp_path / "kernels"),
+        )
+
+    race(
+        "build-cache of one subject",
+        "later runs" if compiled else "first run",
+        build,
+        rounds=2,
+        warm=compiled,
+        setup=forget,
+    )
+
+
+@pytest.fixture(scope="module")
+def clips(tmp_path_factory):
+    """H.264 clips at 1080p, 30 fps and about 16 Mbit/s, like a phone's: a pass every 5 s. Then a gallery."""
+    folder, background = tmp_path_factory.mktemp("clips"), scene(1080, 1920)
+    passing = film(
+        Walker(1).silhouettes(150, (1080, 1920), height=640, frame_rate=30, start=1.1), background, noise=3
+    )
+    for passes in (1, 2, 12):
+        frames = (frame for _ in range(passes) for frame in passing)
+        write_video(
+            folder / f"{5 * passes}.mp4", frames, 30, "libx264", options={"preset": "veryfast", "b": "16M"}
+        )
+    library.Gallery(folder / "gallery.h5").enroll("walker", folder / "5.mp4")
+    return folder
+
+
+@pytest.mark.parametrize("ours", [True, False])
+@pytest.mark.parametrize("seconds", [5, 10, 60])
+def test_identify(race, seconds, ours, clips):
+    job, clip = f"identify, {seconds} s of 1080p", clips / f"{seconds}.mp4"
+    if ours:
+        command = *COMMAND, "identify", clip, "--gallery", clips / "gallery.h5"
+        (output, peak), notes = race(job, "fastgait", lambda: with_peak_memory(*command), rounds=3)
+        notes |= {"MiB": peak, "passes named": output.count(": walker")}
+    else:
+        race(job, "decoding alone", lambda: peer("peer_decode", "video", clip, CORES), rounds=3)

@@ -1,0 +1,166 @@
+"""Single steps on one core. Times are per frame."""
+
+import cc3d
+import cv2
+import numpy as np
+import pyamg
+import pytest
+from scipy.sparse.linalg import splu
+
+from fastgait import label_components, optical_flow, poisson_field
+from fastgait.kernels.background import Mixture
+from fastgait.kernels.histograms import flow_histograms
+from fastgait.kernels.psi import scaled_psi
+from fastgait.synthetic import Walker
+from tests import references
+from tests.helpers import film
+
+from . import inputs
+from .peer_build import banded, solve_banded
+
+pytestmark = pytest.mark.usefixtures("one_core")
+
+POISSON_PEERS = {
+    "SciPy solveh_banded": (banded, solve_banded),
+    "SciPy splu": (
+        references.laplacian,
+        lambda matrix: splu(matrix, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).solve(
+            np.ones(matrix.shape[0])
+        ),
+    ),
+    "PyAMG": (
+        lambda mask: references.laplacian(mask).tocsr(),
+        lambda matrix: pyamg.ruge_stuben_solver(matrix).solve(np.ones(matrix.shape[0]), tol=1e-3, accel="cg"),
+    ),
+}
+
+
+@pytest.mark.parametrize("contender", ["fastgait", *POISSON_PEERS])
+@pytest.mark.parametrize("case", ["128x100 walks", *inputs.SHAPES])
+def test_poisson(race, case, contender):
+    stacks = [walk.masks for walk in inputs.walks()] if case == "128x100 walks" else [inputs.shapes(case)]
+    masks, job = np.concatenate(stacks), f"poisson_field, {case}"
+    # Peers solve frame by frame, so an even sample gives their time for a frame.
+    step = len(masks) // 100 + 1
+    if contender == "fastgait":
+        _, notes = race(
+            job, contender, lambda: [poisson_field(stack).size for stack in stacks], per=len(masks), rounds=9
+        )
+        solutions = [
+            field[mask] for field, mask in zip(poisson_field(masks)[::step], masks[::step], strict=True)
+        ]
+    else:
+        assemble, solve = POISSON_PEERS[contender]
+        systems = [assemble(mask) for mask in masks[::step]]
+        solutions, notes = race(
+            job, contender, lambda: list(map(solve, systems)), per=len(systems), rounds=3, warm=False
+        )
+    exact = [references.poisson(mask)[mask] for mask in masks[::step]]
+    error = max(
+        np.abs(found - truth).max() / truth.max() for found, truth in zip(solutions, exact, strict=True)
+    )
+    notes["worst error"] = f"{error:.1e}"
+    assert error <= 1e-3
+
+
+def pairwise(estimator):
+    return lambda frames: [estimator.calc(a, b, None) for a, b in zip(frames, frames[1:], strict=False)]
+
+
+FLOWS = {
+    ("fast", "fastgait"): optical_flow,
+    ("fast", "OpenCV DIS medium"): pairwise(cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)),
+    ("accurate", "fastgait"): lambda frames: optical_flow(frames, quality="accurate"),
+    ("accurate", "OpenCV DeepFlow"): pairwise(cv2.optflow.createOptFlow_DeepFlow()),
+}
+
+
+@pytest.mark.parametrize(("quality", "contender"), FLOWS)
+@pytest.mark.parametrize("case", ["128x88 walks", "one 128x88 pair", "64x44", "640x480", "1080p"])
+def test_flow(race, case, quality, contender):
+    estimate, figures = (
+        FLOWS[quality, contender],
+        [np.ascontiguousarray(w.silhouettes[:, :, 6:94]) for w in inputs.walks()],
+    )
+    stacks = {
+        "128x88 walks": lambda: figures if quality == "fast" else figures[:1],
+        "one 128x88 pair": lambda: [figures[0][10:12]],
+        "64x44": lambda: [inputs.resized(figures[0], 64, 44)],
+        "640x480": lambda: [inputs.resized(figures[0][10:13], 480, 640)],
+        "1080p": lambda: [inputs.resized(figures[0][10:12], 1080, 1920)],
+    }[case]()
+    pairs, job = sum(len(stack) - 1 for stack in stacks), f"optical_flow {quality}, {case}"
+    _, notes = race(job, contender, lambda: [len(estimate(stack)) for stack in stacks], per=pairs, rounds=3)
+    for name in ("warped figures", "Middlebury") if case == "128x88 walks" else ():
+        if cases := inputs.known_flows(name):
+            errors = [
+                np.linalg.norm((estimate(frames)[0] - truth)[known], axis=1).mean()
+                for frames, truth, known in cases
+            ]
+            notes[f"error on {name}"] = f"{np.mean(errors):.3f}"
+
+
+LABELLERS = {
+    "fastgait": label_components,
+    "cc3d": lambda masks: [cc3d.connected_components(mask, connectivity=8) for mask in masks],
+    "OpenCV": lambda masks: [cv2.connectedComponents(mask.view(np.uint8))[1] for mask in masks],
+}
+
+
+@pytest.mark.parametrize("contender", LABELLERS)
+@pytest.mark.parametrize("case", ["320x240 raw masks", *inputs.SHAPES])
+def test_components(race, case, contender):
+    stacks, label = (
+        inputs.raw_masks() if case == "320x240 raw masks" else [inputs.shapes(case)],
+        LABELLERS[contender],
+    )
+    race(
+        f"label_components, {case}",
+        contender,
+        lambda: [len(label(s)) for s in stacks],
+        per=sum(map(len, stacks)),
+        rounds=9,
+    )
+    assert label(stacks[0])[-1].max() == label_components(stacks[0])[-1].max()
+
+
+@pytest.mark.parametrize(("contender", "function"), [("fastgait", scaled_psi), ("NumPy", references.psi)])
+def test_psi(race, contender, function):
+    stacks = [poisson_field(walk.masks) for walk in inputs.walks()[:3]]
+    race(
+        "Φ and Ψ",
+        contender,
+        lambda: [function(stack).size for stack in stacks],
+        per=sum(map(len, stacks)),
+        rounds=15,
+    )
+
+
+@pytest.mark.parametrize(
+    ("contender", "function"), [("fastgait", flow_histograms), ("NumPy", references.histograms)]
+)
+def test_histograms(race, contender, function):
+    walk = inputs.walks()[0]
+    flow, inside = optical_flow(walk.silhouettes[:, :, 6:94]), np.ascontiguousarray(walk.masks[1:, :, 6:94])
+    ones = np.ones(len(flow), np.float32)
+    race("flow histograms", contender, lambda: function(flow, inside, ones, ones), per=len(flow), rounds=25)
+
+
+@pytest.mark.parametrize("contender", ["fastgait", "OpenCV MOG2"])
+@pytest.mark.parametrize(("height", "width", "channels"), [(120, 160, 1), (270, 480, 3), (1080, 1920, 3)])
+def test_background(race, height, width, channels, contender):
+    frames = film(Walker(1).silhouettes(20, (height, width), height=0.7 * height))[..., :channels].copy()
+    if contender == "fastgait":
+        planes = np.ascontiguousarray(np.moveaxis(frames, 3, 1))
+        model = Mixture(planes[:15])
+
+        def run():
+            return [model.update(frame, 0.03).any() for frame in planes]
+    else:
+        peer = cv2.createBackgroundSubtractorMOG2(detectShadows=False)
+        peer.setNMixtures(3)
+
+        def run():
+            return [peer.apply(frame, learningRate=0.03).any() for frame in frames]
+
+    race(f"background model, {width}x{height}x{channels}", contender, run, per=len(frames))
