@@ -34,7 +34,8 @@ def derive():
 def open_set_rates(data, size):
     """Subjects 063-093 in galleries of `size`, and 094-124 as strangers.
 
-    Returns the share of strangers' walks named (overall, and in the worst gallery), and of each probe set named rightly.
+    Returns the share of strangers' walks named, overall and in the worst gallery, then the share of each
+    probe set named rightly.
     """
     strangers, right = [], {name: [] for name in PROBE_SETS}
     for first in range(63, 95 - size, size):

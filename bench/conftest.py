@@ -38,9 +38,8 @@ def pytest_terminal_summary(terminalreporter):
     write = terminalreporter.write_line
     terminalreporter.section("ratios: each contender's time over the first's")
     target = os.environ.get("NUMBA_CPU_NAME", "this CPU")
-    write(
-        f"{'real' if REAL else 'synthetic'} data, {os.cpu_count()} {platform.machine()} cores, kernels for {target}"
-    )
+    data = "real" if REAL else "synthetic"
+    write(f"{data} data, {os.cpu_count()} {platform.machine()} cores, kernels for {target}")
     for job, contenders in ROWS.items():
         write(job)
         ours = next(iter(contenders.values()))[0]

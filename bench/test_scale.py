@@ -28,7 +28,7 @@ def bodies():
 
 
 def write_people(root, count):
-    """Two walks a person, in OU-MVLP's layout. Each person is one drawn walker's top on another's legs, widened."""
+    """Two walks a person, in OU-MVLP's layout. Each is one drawn walker's top on another's legs."""
     for person in range(count):
         upper, lower, margin = person % 100, person // 100 % 100, person // 10_000
         for take in range(2):

@@ -132,7 +132,7 @@ def test_links_are_followed_but_not_in_circles(clean, tmp_path):
     root.mkdir()
     (root / "001").symlink_to(store / "001")
     (root / "loop").symlink_to(root)
-    shutil.copytree(store / "002", root / "002", copy_function=lambda a, b: os.symlink(a, b))
+    shutil.copytree(store / "002", root / "002", copy_function=os.symlink)
     assert build(root)[1] == clean
 
 
@@ -234,7 +234,7 @@ def test_other_pictures_are_not_taken_for_silhouettes(encode, cause, tmp_path):
 def test_two_sources_are_reported_and_never_merged(clean, tmp_path):
     other = {
         f"{FIRST}/090.pkl": pickle.dumps(masks_of(7)),
-        **prefixed("copy/", {k: v for k, v in list(FILES.items())[:5]}),
+        **prefixed("copy/", dict(list(FILES.items())[:5])),
     }
     summary, found = build(write_files(tmp_path / "data", FILES | other))
     assert found == clean
@@ -349,7 +349,8 @@ def test_layouts_are_recognised_and_scored(dataset, pattern, label, tmp_path):
     "text",
     [
         "path,subject,role\n{0},ana,gallery\n{1},ana,test\n{2},=b/o,gallery\n{3},=b/o,test\n",
-        '\ufeffMy walks\r\n\r\nRole; Person ;Path;note\r\nGallery;ana;{0};\r\n;;;\r\ntest;ana ;"{1}";x\r\ngallery;=b/o;{2}\r\ntest;=b/o;./{3}/',
+        "\ufeffMy walks\r\n\r\nRole; Person ;Path;note\r\nGallery;ana;{0};\r\n;;;\r\n"
+        'test;ana ;"{1}";x\r\ngallery;=b/o;{2}\r\ntest;=b/o;./{3}/',
     ],
 )
 def test_manifests(text, tmp_path):
@@ -376,7 +377,8 @@ def test_bad_manifests_name_the_line_and_the_cause(text, cause, tmp_path):
 
 
 def test_a_users_own_layout_and_protocol(tmp_path):
-    own = b'[lab]\nlayouts = ["{take}/{subject}"]\n[lab.protocols.same-view]\ngallery = ["*1"]\nprobes = {later = ["*5"]}'
+    own = b'[lab]\nlayouts = ["{take}/{subject}"]\n'
+    own += b'[lab.protocols.same-view]\ngallery = ["*1"]\nprobes = {later = ["*5"]}'
     files = {f"data/{name[4:9]}/{name[:3]}/{name[-7:]}": content for name, content in FILES.items()}
     write_files(tmp_path, files | {"own.toml": own})
     assert build(tmp_path / "data", datasets_file=tmp_path / "own.toml")[0].dataset == "lab"

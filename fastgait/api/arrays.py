@@ -69,7 +69,7 @@ def segment(frames: ArrayLike, *, frame_rate: float = FRAME_RATE) -> NDArray[np.
 def normalise_walk(
     silhouettes: ArrayLike, *, frame_rate: float = FRAME_RATE, settings: Settings | None = None
 ) -> Walk:
-    """Keep one person from bool or white-on-black uint8 (T, H, W) frames; scale, centre and face them left."""
+    """Keep one person from bool or white-on-black uint8 (T, H, W) frames, scaled, centred, facing left."""
     from ..figures.normalise import find_figures, normalise
     from ..sources.silhouettes import full_scale
 

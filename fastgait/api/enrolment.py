@@ -115,7 +115,7 @@ class Gallery:
     def enroll(
         self, name: str, clips: PathLike | Iterable[PathLike], *, empty_scene: PathLike | None = None
     ) -> int:
-        """Add every pass in `clips` under `name`, and count those that are new. If any clip fails, none is added."""
+        """Add every pass in `clips` under `name` and count the new ones. If a clip fails, none is added."""
         from ..figures.extract import SHORTEST_PASS_SECONDS, TOO_SHORT
 
         name = _checked_name(name)
@@ -224,7 +224,8 @@ class Gallery:
         if not rows and sighting.seconds < SECONDS_TO_NAME:
             return []
         if not rows:
-            return f"the walk is {_VIEWS[probe.side_view]}, and the gallery holds only walks {_VIEWS[not probe.side_view]}"
+            own, other = _VIEWS[probe.side_view], _VIEWS[not probe.side_view]
+            return f"the walk is {own}, and the gallery holds only walks {other}"
         if FEATURES[method.matched[0]].uses_grey:
             rows = [row for row in rows if file.passes[row].grey == probe.grey]
             if not rows:

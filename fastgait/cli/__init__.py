@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -43,7 +44,7 @@ def _fastgait(
     show_logs()
 
 
-for _name, _command in {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "demo": data.demo,
     "datasets": data.datasets,
     "build-cache": data.build_cache,
@@ -55,7 +56,8 @@ for _name, _command in {
     "identify": people.identify,
     "list": people.list_people,
     "forget": people.forget,
-}.items():
+}
+for _name, _command in _COMMANDS.items():
     app.command(_name)(_command)
 
 

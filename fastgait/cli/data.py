@@ -91,11 +91,8 @@ def _summarise(summary: "BuildSummary") -> None:
             say(f"warning: {wording.format(*note)}")
         if notes[_EXAMPLES_SHOWN:]:
             say(f"warning: {len(notes) - _EXAMPLES_SHOWN} more like that are in the cache's notes table.")
-    print(
-        plain(
-            f"{summary.cache}: {summary.sequences:,} sequences of {summary.subjects:,} subjects, read as {summary.dataset}"
-        )
-    )
+    held = f"{summary.sequences:,} sequences of {summary.subjects:,} subjects"
+    print(plain(f"{summary.cache}: {held}, read as {summary.dataset}"))
     print(f"  methods: {', '.join(summary.methods)}")
     print(f"  clips computed in this run: {summary.computed:,}")
     print(f"  frames: {summary.frames:,}, of which {summary.skipped_frames:,} empty, cut or spoiled")
@@ -150,7 +147,8 @@ def demo(
             keep.mkdir(parents=True)
         folder = keep or Path(scratch)
         say(
-            f"Drawing {people} synthetic walkers: 6 normal walks (nm), 2 with a bag (bg) and 2 in a coat (cl) each."
+            f"Drawing {people} synthetic walkers: 6 normal walks (nm), "
+            "2 with a bag (bg) and 2 in a coat (cl) each."
         )
         write_dataset(folder / "walks", people)
         with progress("Building") as advance:

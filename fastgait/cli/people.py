@@ -87,9 +87,8 @@ def identify(
         print(json_text.dumps({"results": rows, "errors": sorted(errors)}))
     else:
         for result in results:
-            _print(
-                f"{result.clip}, frames {result.frames[0]}-{result.frames[1]}: {result.match or f'unknown ({result.reason})'}"
-            )
+            verdict = result.match or f"unknown ({result.reason})"
+            _print(f"{result.clip}, frames {result.frames[0]}-{result.frames[1]}: {verdict}")
             for place, (name, distance) in enumerate(result.candidates, 1):
                 limit = (
                     f"  (threshold {result.threshold:.3f})"

@@ -58,7 +58,8 @@ class Experiment:
     def require(self, method: str, features: tuple[str, ...]) -> None:
         if not set(features) <= set(self.cache.signatures):
             raise FastgaitError(
-                f"{method} is not in {self.cache.path}. Add it with `fastgait build-cache ROOT --method {method}`."
+                f"{method} is not in {self.cache.path}. "
+                f"Add it with `fastgait build-cache ROOT --method {method}`."
             )
 
     def parts(self, name: str, fusion_lambda: float) -> list[tuple[float, tuple[str, str]]]:
@@ -124,6 +125,7 @@ class Experiment:
         rows = np.concatenate([self.split.train, self.probes, *self.split.galleries.values()])
         if len(set((self.cache.text("kind")[rows] == "video").tolist())) > 1:
             raise FastgaitError(
-                f"{feature} cannot compare grey figures from video with bare silhouettes, and {self.cache.path} has both. "
+                f"{feature} cannot compare grey figures from video with bare silhouettes, "
+                f"and {self.cache.path} has both. "
                 "Keep them in separate caches, or choose another --method."
             )

@@ -56,13 +56,13 @@ def roc(genuine: Floats, impostors_within: Ints, impostors: int, attempts: int) 
     return Roc(impostors_within[order] / max(impostors, 1), accepted / max(attempts, 1))
 
 
-def _by_subject(values: Floats, subjects: NDArray[np.generic]) -> tuple[Floats, Ints]:
+def _by_subject(values: Floats, subjects: NDArray[np.generic]) -> tuple[NDArray[np.number], Ints]:
     groups = np.unique(subjects, return_inverse=True)[1]
     return np.bincount(groups, values), np.bincount(groups)
 
 
 def interval(values: Floats, subjects: NDArray[np.generic]) -> tuple[float, float]:
-    """A 95% percentile interval for the mean. Subjects are resampled, since one's probes are not independent."""
+    """A 95% percentile interval for the mean. Subjects are resampled, as one's probes are alike."""
     sums, counts = _by_subject(values, subjects)
     random, means = np.random.default_rng(0), []
     for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE):

@@ -77,7 +77,8 @@ class Scores(Printable):
     def tables(self) -> list[Table]:
         tables = [self._main_table()]
         for matrix in self.matrices:
-            title = f"{matrix.method}, {matrix.probe}: mean {matrix.mean_without_diagonal:.1f} without the diagonal"
+            mean = matrix.mean_without_diagonal
+            title = f"{matrix.method}, {matrix.probe}: mean {mean:.1f} without the diagonal"
             rows: list[list[Any]] = [
                 [view, *rates] for view, rates in zip(matrix.probe_views, matrix.rank1, strict=True)
             ]

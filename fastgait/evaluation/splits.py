@@ -69,7 +69,8 @@ def split(cache: Cache, dataset: Dataset, name: str, view: str | None, counted: 
     if not gallery.any():
         outside = f" of subjects outside {protocol.train}" if protocol.train else ""
         raise FastgaitError(
-            f"The gallery is empty: {cache.path} has no usable walks{outside} for it ({wanted}). Add them with build-cache."
+            f"The gallery is empty: {cache.path} has no usable walks{outside} for it ({wanted}). "
+            "Add them with build-cache."
         )
     if not train.any():
         raise FastgaitError(
@@ -112,9 +113,8 @@ def _views(cached: list[str], view: str | None, dataset: Dataset, cross_view: bo
     for key in cached:
         if same_view(key, dataset.side_view if view is None else view):
             return [key]
-    raise FastgaitError(
-        f"{'No side view is' if view is None else f'View {view} is not'} in the cache. Choose with --view: {listed}."
-    )
+    missing = "No side view is" if view is None else f"View {view} is not"
+    raise FastgaitError(f"{missing} in the cache. Choose with --view: {listed}.")
 
 
 def _roles(cache: Cache, protocol: Protocol) -> Texts:

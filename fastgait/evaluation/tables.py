@@ -5,6 +5,7 @@ import io
 import json
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -129,11 +130,12 @@ class Printable(ABC):
             rows = [records[0], *(record.values() for record in records)]
             csv.writer(out, lineterminator="\n").writerows(map(_spreadsheet_safe, row) for row in rows)
             return out.getvalue().rstrip("\n")
-        draw, remark = {
+        styles: dict[str, tuple[Callable[[Table], str], Callable[[str], str]]] = {
             "table": (Table.text, str),
             "markdown": (Table.markdown, _markdown),
             "latex": (Table.latex, "% {}".format),
-        }[format]
+        }
+        draw, remark = styles[format]
         return "\n\n".join([*map(draw, self.tables()), *map(remark, [*self.notes(), self.provenance()])])
 
     def __str__(self) -> str:

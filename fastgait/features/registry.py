@@ -54,7 +54,7 @@ class Feature:
 
 @dataclass(frozen=True)
 class Method:
-    """`matched` templates are compared by `matcher` and their distances fused; `extra` ones are only stored."""
+    """`matched` templates are compared by `matcher`, then fused; `extra` ones are only stored."""
 
     matched: tuple[str, ...]
     matcher: str = "lda"

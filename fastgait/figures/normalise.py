@@ -49,7 +49,10 @@ def find_figures(frames: NDArray[np.uint8]) -> list[Figure]:
     """The person in each frame of a (T, H, W) stack, white on black."""
     crops, table = cut_out(frames)
     shape = frames.shape[1], frames.shape[2]
-    return [Figure(crop, *row, frame_shape=shape) for crop, row in zip(crops, table.tolist(), strict=True)]
+    return [
+        Figure(crop, top, left, head, body, shape)
+        for crop, (top, left, head, body) in zip(crops, table.tolist(), strict=True)
+    ]
 
 
 def normalise(

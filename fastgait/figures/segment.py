@@ -52,11 +52,11 @@ class Segmenter:
 
 
 def segment_frames(frames: Bytes, frame_rate: float) -> NDArray[np.bool_]:
-    """The walkers in a (T, H, W) or RGB (T, H, W, 3) stack. Large frames are segmented at video's working size."""
+    """The walkers in a (T, H, W) or RGB (T, H, W, 3) stack. Large frames are reduced, as videos are."""
     masks = np.zeros(frames.shape[:3], bool)
     if not masks.size:
         return masks
-    _, height, width = masks.shape
+    height, width = frames.shape[1:3]
     factor = reduction(height, width)
     small = height // factor, width // factor
 

@@ -152,7 +152,7 @@ def _whole(figures: list[Figure]) -> list[Figure]:
     """Leave out figures that the image edge cuts, but keep those whose crown or soles only graze it."""
 
     def loses_head(figure: Figure) -> bool:
-        return figure.touches[0] and np.count_nonzero(figure.crop[1] > 127) > _CROWN * figure.height
+        return figure.touches[0] and int(np.count_nonzero(figure.crop[1] > 127)) > _CROWN * figure.height
 
     figures = [figure for figure in figures if not (figure.touches[2] or loses_head(figure))]
     clear = [figure.height for figure in figures if not figure.touches[1]]

@@ -73,7 +73,7 @@ class Walk:
 
     @property
     def is_side_view(self) -> bool:
-        """Whether the legs swing across the image, as they do unless the walk is toward the camera or away."""
+        """Whether the legs swing across the image, which they do not toward the camera or away from it."""
         columns = self.masks[:, HEIGHT * 3 // 4 :].sum(axis=1, dtype=np.uint8)
         shares = columns / np.maximum(columns.sum(axis=1, keepdims=True), 1)
         places = np.arange(columns.shape[1])

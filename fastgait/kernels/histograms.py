@@ -10,7 +10,9 @@ Floats = NDArray[np.float32]
 BINS = ("still", "right", "left", "up", "down")
 
 
-def flow_histograms(flow: Floats, inside: NDArray[np.bool_], weights: Floats, floors: Floats) -> Floats:
+def flow_histograms(
+    flow: Floats, inside: NDArray[np.bool_], weights: NDArray[np.floating], floors: NDArray[np.floating]
+) -> Floats:
     """The weighted count of each of BINS, shape (5, H, W), over the pixels `inside`.
 
     `flow` is (T, H, W, 2). It is smoothed by a 3x3 Gaussian; shorter than its frame's floor is still.

@@ -40,7 +40,7 @@ class Outliner:
     def outline(
         self, frame: Bytes, scene: Floats, changed: NDArray[np.bool_], gain: float, columns: range
     ) -> Any:
-        """The anti-aliased figures within `columns`, and the wider region that they and their shadows disturb."""
+        """The anti-aliased figures within `columns`, and the region that they and their shadows disturb."""
         found = np.zeros((2, *changed.shape), np.uint8)
         pixels = readable(frame).reshape(len(frame), -1)
         _outline(
@@ -212,6 +212,6 @@ def _outline(
     _spread(a, a, span, one, none, 1.0, spare)
     for y in range(height):
         for x in range(width):
-            at = np.uint64(start + y * pitch + x)
-            found[0, y, np.uint64(left + x)] = a[at] * 255 + 0.499
-            found[1, y, np.uint64(left + x)] = region[at] > 0
+            pixel = np.uint64(start + y * pitch + x)
+            found[0, y, np.uint64(left + x)] = a[pixel] * 255 + 0.499
+            found[1, y, np.uint64(left + x)] = region[pixel] > 0

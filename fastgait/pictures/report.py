@@ -21,8 +21,10 @@ from .output import check_name, save_privately
 from .templates import as_image
 
 _MISTAKES = 4
+_META = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff; max-width: 1060px; margin: 2em auto; padding: 0 1em }
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff;
+       max-width: 1060px; margin: 2em auto; padding: 0 1em }
 h2 { margin-top: 1.8em; border-bottom: 1px solid #d5dae2 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; display: block; overflow-x: auto }
 th, td { padding: .15em .8em; text-align: right; white-space: nowrap } .label { text-align: left }
@@ -30,7 +32,8 @@ th { border-bottom: 2px solid #1c2330 } tr:nth-child(even) { background: #f3f5f8
 img { max-width: 100% } summary { cursor: pointer; margin: .6em 0 }
 .note { color: #566070; font-size: 13px }
 .mistakes { display: flex; flex-wrap: wrap; gap: 1em 3em } .mistake { display: flex; gap: 6px }
-figure { margin: 0; width: 150px; font-size: 12px; overflow-wrap: anywhere } figure img { width: 150px; max-height: 220px }
+figure { margin: 0; width: 150px; font-size: 12px; overflow-wrap: anywhere }
+figure img { width: 150px; max-height: 220px }
 """
 
 
@@ -57,12 +60,13 @@ def report(
             parts += [
                 "<h2>Worst mistakes</h2>",
                 _note(
-                    "The probes whose true person ranks lowest, beside the mean gallery template of that person and of the one chosen."
+                    "The probes whose true person ranks lowest, "
+                    "beside the mean gallery template of that person and of the one chosen."
                 ),
             ]
             parts += [part for name in names for part in _mistakes(opened, name, tallies[name])]
     parts += ["<h2>Settings</h2>", _note(scores.provenance())]
-    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{title}</title><style>{_STYLE}</style>'
+    head = f"{_META}<title>{title}</title><style>{_STYLE}</style>"
     save_privately(
         Path(out),
         f'<!doctype html><html lang="en"><head>{head}</head><body>{"".join(parts)}</body></html>'.encode(),
@@ -79,7 +83,8 @@ def _note(text: str) -> str:
 
 
 def _image(content: bytes, description: str, kind: str = "svg+xml") -> str:
-    return f'<img alt="{_text(description)}" src="data:image/{kind};base64,{base64.b64encode(content).decode()}">'
+    encoded = base64.b64encode(content).decode()
+    return f'<img alt="{_text(description)}" src="data:image/{kind};base64,{encoded}">'
 
 
 def _table(table: Table) -> str:
@@ -126,11 +131,8 @@ def _sweeps(opened: Study) -> Iterator[str]:
         try:
             found.append(opened.sweep(parameter))
         except FastgaitError as error:
-            missing.append(
-                _note(
-                    f"No {parameter} sweep: {str(error).replace(str(opened.experiment.cache.path), 'the cache')}"
-                )
-            )
+            cause = str(error).replace(str(opened.experiment.cache.path), "the cache")
+            missing.append(_note(f"No {parameter} sweep: {cause}"))
     yield "<h2>Sweeps</h2>"
     if found:
         yield _image(charts.sweeps(found), "Sweeps") + _note(
@@ -141,8 +143,9 @@ def _sweeps(opened: Study) -> Iterator[str]:
 
 def _across_views(cache: PathLike, methods: list[str], options: dict[str, Any]) -> Iterator[str]:
     yield "<h2>Across views</h2>"
+    across: dict[str, Any] = {"protocol": "cross-view", "view": None}
     try:
-        with study(cache, **options | {"protocol": "cross-view", "view": None}) as opened:
+        with study(cache, **options | across) as opened:
             scores = opened.scores(methods)[0]
     except FastgaitError as error:
         yield _note(f"No view matrix: {str(error).replace(str(cache), 'the cache')}")
@@ -176,8 +179,9 @@ def _mistakes(opened: Study, method: str, tally: Tally) -> Iterator[str]:
                 as_image(cache.templates(feature, rows).mean(axis=0)),
                 cmap="gray",
                 format="png",
-                metadata={"Software": None},
+                metadata={"Software": "fastgait"},
             )
-            yield f"<figure>{_image(picture.getvalue(), caption, 'png')}<figcaption>{_text(caption)}</figcaption></figure>"
+            image = _image(picture.getvalue(), caption, "png")
+            yield f"<figure>{image}<figcaption>{_text(caption)}</figcaption></figure>"
         yield "</div>"
     yield "</div>"

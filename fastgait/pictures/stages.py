@@ -62,14 +62,15 @@ def inspect(
         failure = f"{clip}: {error}."
     if not sampler.seen:
         raise UnreadableError(
-            failure or "{}: {}.".format(*(extraction.problems or [(clip, "it has no frames")])[0])
+            failure or "{}: {}.".format(*(extraction.problems or [(str(clip), "it has no frames")])[0])
         )
     if passes and not walk and not failure:
         raise FastgaitError(f"{clip} has only {passes} pass{'es' * (passes > 1)}. Choose a lower --pass.")
     figure = Figure(figsize=(13, 11 if walk else 5.5), layout="constrained")
     if walk:
-        title = f"{Path(clip).name}, pass {number}: frames {walk.numbers[0]}-{walk.numbers[-1]}{', mirrored' * walk.mirrored}"
-        rows = figure.subfigures(4, 1, height_ratios=[1, 1.15, 0.8, 0.85])
+        title = f"{Path(clip).name}, pass {number}: frames {walk.numbers[0]}-{walk.numbers[-1]}"
+        title += ", mirrored" * walk.mirrored
+        rows = figure.subfigures(4, 1, squeeze=False, height_ratios=[1, 1.15, 0.8, 0.85])[:, 0]
         within = {
             key: seen for key, seen in sampler.seen.items() if walk.numbers[0] <= key <= walk.numbers[-1]
         }

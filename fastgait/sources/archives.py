@@ -57,11 +57,11 @@ class _BoundedHeader(tarfile.TarInfo):
     def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
         if self.size > _LONGEST_HEADER and self.type in b"LKxgX":
             raise UnreadableError(f"a tar header is larger than the limit of {limits.mib(_LONGEST_HEADER)}")
-        return super()._proc_member(archive)  # type: ignore[misc, no-any-return]
+        return super()._proc_member(archive)  # type: ignore[misc]
 
 
 def tar_members(stream: IO[bytes], packed_size: int) -> list[Member]:
-    """List a tar to its end. The first files are kept as they pass; later ones are read again when asked for."""
+    """List a tar to its end. The first files are kept as they pass; later ones are read again."""
     archive = tarfile.open(fileobj=stream, tarinfo=_BoundedHeader)  # noqa: SIM115  (the caller owns `stream`)
     expanded: IO[bytes] = archive.fileobj  # type: ignore[assignment]
 

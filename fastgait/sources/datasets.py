@@ -132,7 +132,8 @@ def parse_dataset(name: str, table: Any, origin: str) -> Dataset:
     for layout in dataset.layouts:
         if not {"subject", "take"} <= set(_FIELD.findall(layout)) <= {"subject", "take", "view", "_"}:
             raise FastgaitError(
-                f"{where} the layout {layout!r} needs {{subject}} and {{take}}, and may have {{view}} and {{_}}."
+                f"{where} the layout {layout!r} needs {{subject}} and {{take}}, "
+                f"and may have {{view}} and {{_}}."
             )
     try:
         for layout in (*dataset.layouts, dataset.empty_scene):

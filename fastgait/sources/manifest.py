@@ -76,7 +76,8 @@ def _rows(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
             for values in reader:
                 if any(value.strip() for value in values[len(names) :]):
                     raise FastgaitError(
-                        f"{manifest}, line {reader.line_num}: more cells than columns. Quote any {delimiter!r}."
+                        f"{manifest}, line {reader.line_num}: more cells than columns. "
+                        f"Quote any {delimiter!r}."
                     )
                 if any(value.strip() for value in values) and values != cells:
                     yield (

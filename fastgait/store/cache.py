@@ -29,7 +29,8 @@ class Cache(Reader):
     def __init__(self, path: Path) -> None:
         if not path.exists():
             raise FastgaitError(
-                f"There is no cache at {path}. Make one with `fastgait build-cache ROOT`, or name it with --cache."
+                f"There is no cache at {path}. "
+                "Make one with `fastgait build-cache ROOT`, or name it with --cache."
             )
         super().__init__(path, "cache", "Run build-cache again to repair it.")
 

@@ -62,8 +62,8 @@ class Reader:
                 )
             if int(attributes["format_version"]) > FORMAT_VERSION:
                 raise FastgaitError(
-                    f"{path} has format version {attributes['format_version']}, newer than the {FORMAT_VERSION} "
-                    f"that fastgait {__version__} reads. Upgrade fastgait."
+                    f"{path} has format version {attributes['format_version']}, newer than the "
+                    f"{FORMAT_VERSION} that fastgait {__version__} reads. Upgrade fastgait."
                 )
             self.header: dict[str, Any] = json.loads(attributes["header"])
             self.signatures = {
@@ -82,7 +82,8 @@ class Reader:
             yield
         except (*_HDF5_ERRORS, AttributeError) as error:
             raise FastgaitError(
-                f"{self.path} is damaged: its index fails a checksum. Restore it, or delete it and start again."
+                f"{self.path} is damaged: its index fails a checksum. "
+                "Restore it, or delete it and start again."
             ) from error
 
     def table(self, name: str) -> NDArray[np.void]:

@@ -26,13 +26,14 @@ class GalleryFile(Reader):
     def __init__(self, path: Path) -> None:
         if not path.exists():
             raise FastgaitError(
-                f"There is no gallery at {path}. Start one with `fastgait enroll NAME CLIP`, or name it with --gallery."
+                f"There is no gallery at {path}. "
+                "Start one with `fastgait enroll NAME CLIP`, or name it with --gallery."
             )
         super().__init__(path, "gallery", "Restore the file, or forget that person and enrol them again.")
 
     @cached_property
     def passes(self) -> list[Pass]:
-        return [Pass(*row[:5], bool(row[5]), bool(row[6])) for row in self.rows("passes")]
+        return [Pass._make([*row[:5], *map(bool, row[5:])]) for row in self.rows("passes")]
 
     def sound(self, feature: str, row: int) -> Packed:
         try:

@@ -21,13 +21,15 @@ from .files import beside, private
 
 _COMMIT_SECONDS = 0.5
 _SCHEMA = """
-PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 16384;
+PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS sources (name TEXT PRIMARY KEY, stamp TEXT);
-CREATE TABLE IF NOT EXISTS clips (source TEXT, name TEXT, subject TEXT, take TEXT, view TEXT, role TEXT, kind TEXT, digest TEXT);
+CREATE TABLE IF NOT EXISTS clips (
+    source TEXT, name TEXT, subject TEXT, take TEXT, view TEXT, role TEXT, kind TEXT, digest TEXT);
 CREATE TABLE IF NOT EXISTS notes (source TEXT, kind TEXT, file TEXT, cause TEXT);
 CREATE TABLE IF NOT EXISTS walks (
-    digest TEXT, pass INT, first_frame INT, last_frame INT, frames INT, used_frames INT, cycles INT, period REAL, unreadable INT,
-    PRIMARY KEY (digest, pass));
+    digest TEXT, pass INT, first_frame INT, last_frame INT, frames INT, used_frames INT,
+    cycles INT, period REAL, unreadable INT, PRIMARY KEY (digest, pass));
 CREATE TABLE IF NOT EXISTS templates (
     digest TEXT, pass INT, feature TEXT, signature TEXT, old_row INT, form TEXT, data BLOB,
     PRIMARY KEY (digest, feature, pass));
@@ -47,7 +49,8 @@ CREATE TABLE ranked AS
         first_value(digest) OVER rivals AS winning
     FROM (SELECT clips.*, earlier, (SELECT sum(used_frames) FROM walks WHERE digest = clips.digest) AS used
           FROM clips JOIN seen ON seen.name = source)
-    WINDOW rivals AS (PARTITION BY subject, take, view ORDER BY used = 0, earlier, kind, used DESC, length(name), name);
+    WINDOW rivals AS (PARTITION BY subject, take, view
+                      ORDER BY used = 0, earlier, kind, used DESC, length(name), name);
 INSERT INTO notes
     SELECT source, CASE digest WHEN winning THEN 'duplicate' ELSE 'conflict' END, name, winner
     FROM ranked WHERE place > 1 AND (used > 0 OR digest = winning);
@@ -100,7 +103,8 @@ class Journal:
     def _import(self, old: Cache) -> None:
         insert = self._database.executemany
         self._run(
-            "INSERT INTO seen SELECT name, 0 FROM sources UNION SELECT source, 0 FROM clips UNION SELECT source, 0 FROM notes"
+            """INSERT INTO seen SELECT name, 0 FROM sources
+               UNION SELECT source, 0 FROM clips UNION SELECT source, 0 FROM notes"""
         )
         for table in ("sources", "clips", "notes"):
             marks = ", ".join(f"?{index + 1}" for index in range(len(TABLES[table])))
@@ -122,7 +126,7 @@ class Journal:
                 insert("INSERT OR IGNORE INTO templates VALUES (?, ?, ?, ?, ?, NULL, NULL)", good)
 
     def begin_source(self, name: str, stamp: str, earlier: bool) -> bool:
-        """Whether the source must be read. `earlier` marks one under a root that only an earlier build named."""
+        """Whether the source must be read. `earlier` marks one that only an earlier build named."""
         name = storable(name)
         if not self._run("INSERT OR IGNORE INTO seen VALUES (?, ?)", [name, earlier]).rowcount:
             return False
