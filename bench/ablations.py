@@ -15,6 +15,7 @@ from fastgait.features.robust import edge_directions
 from fastgait.recognition.strips import Design
 from tests.realdata import DATA
 
+from .calibrate import STRANGERS_NAMED
 from .templates import GALLERY, PROBE_SETS, Templates
 
 FOLDERS = "casia-b", "casia-b-oblique"
@@ -72,14 +73,29 @@ def rates(data, design, subjects, views):
     return [100 * hits[probes & data.in_set(name)].mean() for name in PROBE_SETS]
 
 
+def named(data, design):
+    """Probes named rightly in galleries of ten from 001-060, at a threshold that few strangers pass."""
+    seen = (data.subjects <= 60) & (data.views == "090")
+    own, strangers = np.full(len(seen), np.inf), []
+    for group in range(6):
+        enrolled = (data.subjects - 1) // 10 == group
+        people, distances = data.match(seen & enrolled & np.isin(data.takes, GALLERY), seen, design)
+        right = people[distances.argmin(axis=1)] == data.subjects[seen]
+        own[np.flatnonzero(seen)[right]] = distances.min(axis=1)[right]
+        strangers += list(distances.min(axis=1)[~enrolled[seen]])
+    accepted = own <= np.quantile(strangers, STRANGERS_NAMED)
+    probes = seen & ~np.isin(data.takes, GALLERY)
+    return [100 * accepted[probes & data.in_set(name)].mean() for name in PROBE_SETS]
+
+
 def ablate(name, data, design=None):
     views = "054", "090", "126"
     splits = (range(1, 63), views), (range(63, 125), views), (range(1, 125), ["090"])
-    row(name, *(triple(rates(data, design, *split)) for split in splits))
+    row(name, *(triple(rates(data, design, *split)) for split in splits), triple(named(data, design)))
 
 
 def parts_of_robust():
-    row("", "001-062, three views", "063-124, three views", "all 124, view 090")
+    row("", "001-062, three views", "063-124, three views", "all 124, view 090", "named, 001-060")
     data = Templates.of(FOLDERS, range(1, 125))
     for name, design in DESIGNS.items():
         ablate(name, data, design)
