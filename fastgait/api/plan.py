@@ -75,14 +75,17 @@ class Plan:
         sample: list[Clip] = []
         for source in self._found(self.roots):
             # What is read here is kept, so that a large archive is not listed twice.
-            clips = source.clips()
+            clips, first = source.clips(), []
             try:
-                first = list(islice(clips, _SAMPLED_CLIPS))
+                for clip in clips:
+                    first.append(clip)
+                    sample += [clip] * bool(clip.files)
+                    if len(sample) >= _SAMPLED_CLIPS:
+                        break
             except UnreadableError:
                 continue
-            if filled := [clip for clip in first if clip.files]:
+            if any(clip.files for clip in first):
                 self._opened[source.name] = chain(first, clips)
-                sample += filled
             if len(sample) >= _SAMPLED_CLIPS:
                 break
         if dataset := known_dataset(sample, datasets):

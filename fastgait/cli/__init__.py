@@ -1,5 +1,7 @@
 """The command line: it parses, calls the library and prints. Commands import the library when they run."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -64,6 +66,9 @@ for _name, _command in _COMMANDS.items():
 def main() -> None:
     # Workers need the GIL for microseconds between kernels; at the default they wait 5 ms for a busy reader.
     sys.setswitchinterval(1e-4)
+    # Imports make many objects and few cycles, so the collector would only slow the start and the exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="fastgait")

@@ -7,7 +7,7 @@ from .components import join_runs
 from .jit import kernel, readable, scratch, step
 from .resample import resample, resample_buffer
 from .runs import find_runs, run_buffers
-from .simd import LANES, load, splat, store
+from .simd import LANES, load, ramp, splat, store, total, where
 
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int32]
@@ -29,7 +29,7 @@ def cut_out(frames: Bytes) -> tuple[list[Bytes], NDArray[np.float64]]:
     """
     count, height, width = frames.shape
     edges, first_run = run_buffers(height, width)
-    pixels = np.empty(count * (height + 2) * (width + 2), np.uint8)
+    pixels = np.empty(count * (height + 2) * (width + 2) + LANES, np.uint8)
     table = np.zeros((count, 6))
     pieces = np.empty((edges.size // 2, 6), np.int32)
     _cut_frames(
@@ -135,10 +135,11 @@ def _cut_frames(
                             pixels[np.uint64(to + x)] = frames[np.uint64(source + x)]
         head = head_moment = body = body_moment = 0.0
         for y in range(rows):
-            mass = moment = 0
-            for x in range(columns):
-                value = pixels[np.uint64(used + y * columns + x)]
-                mass, moment = mass + value, moment + value * x
+            masses = moments = splat(0)
+            for x in range(0, columns, LANES):
+                values = where(ramp() < columns - x, load(pixels, used + y * columns + x), 0)
+                masses, moments = masses + values, moments + values * (ramp() + x)
+            mass, moment = total(masses), total(moments)
             share = min(max(1 + _HEAD * (rows - 2) - y, 0.0), 1.0)
             head, head_moment = head + share * mass, head_moment + share * moment
             body, body_moment = body + mass, body_moment + moment

@@ -10,12 +10,15 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
 from numpy.typing import DTypeLike, NDArray
 
 # Kernels allocate nothing, so they need no reference counts. `contract` allows FMA and keeps NaN checks.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
 _CACHE_LINE = 64
+# Once it has freed one large block, glibc keeps smaller ones for reuse. Until then it returns each
+# kernel's working space to the system, and faulting that back in costs a fifth of a build.
+np.empty(30 << 20, np.uint8)
 
 
 def _cache_folder() -> str | None:
@@ -50,14 +53,23 @@ class _CompileNotice(event.Listener):
 event.register("numba:compile", _CompileNotice())
 
 
+class _QuickCache(caching.FunctionCache):
+    """Numba readies its whole compiler before a load: 0.3 s that self-contained kernels do not need."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        return self._load_overload(signature, context)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile an entry point on its first call and keep the machine code on disk."""
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _CACHE_FOLDER or users_folder
-    try:
-        return numba.njit(nogil=True, cache=_CACHE_FOLDER is not None, **_OPTIONS)(function)
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    if _CACHE_FOLDER:
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+        try:
+            compiled._cache = _QuickCache(function)
+        finally:
+            numba.config.CACHE_DIR = users_folder
+    return compiled
 
 
 def step(function: Callable[..., Any]) -> Any:

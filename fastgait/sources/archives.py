@@ -86,7 +86,8 @@ def tar_members(stream: IO[bytes], packed_size: int) -> list[Member]:
             reader: Callable[[], bytes] = partial(read, entry.offset_data, entry.size)
             if kept + entry.size <= _KEPT_IN_MEMORY:
                 kept += entry.size
-                reader = partial(bytes, reader())
+                # Reading the padding too leaves tarfile at the next header, with no seek.
+                reader = partial(bytes, expanded.read(archive.offset - entry.offset_data)[: entry.size])
             members[path] = Member(path, entry.size, reader, entry.offset_data)
     # tarfile takes a damaged header for the end, and gzip checks its CRC only at the true end.
     expanded.seek(archive.offset)

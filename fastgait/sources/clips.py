@@ -16,8 +16,7 @@ _KINDS = (
     | dict.fromkeys(("zip", "tar", "tar.gz", "tgz", "tar.bz2", "tar.xz"), "archive")
     | {"pkl": "pickle"}
 )
-_NAME = re.compile(rf"(.*?)\.({'|'.join(map(re.escape, _KINDS))})", re.IGNORECASE | re.DOTALL)
-_LAST_NUMBER = re.compile(r"(.*?)([0-9]{1,18})(\D*)", re.DOTALL)
+_LAST_NUMBER = re.compile(r"(.*[^0-9]|)([0-9]+)([^0-9]*)", re.DOTALL)
 _ENERGY_IMAGE = re.compile(r"(^|[-_ ])gei([-_ ]|$)", re.IGNORECASE)
 
 
@@ -71,12 +70,15 @@ def _file_digest(path: Path) -> bytes:
 
 def split_name(name: str) -> tuple[str, str, str | None]:
     """A file name's stem, its extension in lower case, and what it holds: a Kind, "archive" or None."""
-    match = _NAME.fullmatch(name)
-    if not match:
+    stem, dot, extension = name.rpartition(".")
+    extension = extension.lower()
+    if stem[-4:].lower() == ".tar" and f"tar.{extension}" in _KINDS:
+        stem, extension = stem[:-4], f"tar.{extension}"
+    if not dot or extension not in _KINDS:
         return name, "", None
-    stem, extension = match[1], match[2].lower()
     kind = _KINDS[extension]
-    return stem, extension, None if kind == "frames" and _ENERGY_IMAGE.search(stem) else kind
+    is_energy_image = kind == "frames" and "gei" in stem.lower() and _ENERGY_IMAGE.search(stem)
+    return stem, extension, None if is_energy_image else kind
 
 
 def same_view(a: str, b: str) -> bool:
@@ -97,8 +99,9 @@ def frame_series(names: list[str]) -> dict[str, list[tuple[int, str]]]:
     """
     series: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for name in names:
-        if match := _LAST_NUMBER.fullmatch(split_name(name)[0]):
-            series[f"{match[1]}*{match[3]}"].append((int(match[2]), name))
+        if match := _LAST_NUMBER.fullmatch(name.rpartition(".")[0]):
+            before, digits, after = match.groups()
+            series[f"{before}{digits[:-18]}*{after}"].append((int(digits[-18:]), name))
     found = {}
     for key, frames in sorted(series.items()):
         if len({number for number, _ in frames}) == len(frames):

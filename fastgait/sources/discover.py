@@ -163,10 +163,10 @@ def _in_archive(name: str, place: str, members: list[Member], depth: int) -> Ite
         ), f"{posixpath.dirname(place) if repeats else place}/{inner}".rstrip("/")
 
     folders: dict[str, list[Member]] = defaultdict(list)
-    parents = {posixpath.dirname(member.path) for member in members}
+    parents = {member.path.rpartition("/")[0] for member in members}
     found: list[tuple[int, Source]] = []
     for member in members:
-        folder, base = posixpath.split(member.path)
+        folder, _, base = member.path.rpartition("/")
         stem, _, kind = split_name(base)
         if member.read is None:
             if member.path not in parents:

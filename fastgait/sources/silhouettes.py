@@ -1,7 +1,7 @@
 """Decode a clip of silhouettes to white-on-black uint8 frames."""
 
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -58,11 +58,21 @@ def _from_pickle(clip: Clip) -> Iterator[tuple[list[int], NDArray[Any]]]:
 
 
 def _from_images(clip: Clip, problems: list[tuple[str, str]]) -> Iterator[tuple[list[int], NDArray[Any]]]:
-    for (shape, _), run in groupby(
+    for (shape, dtype), run in groupby(
         _decoded(clip, problems), key=lambda frame: (frame[1].shape, frame[1].dtype)
     ):
-        while batch := list(islice(run, _BATCH_PIXELS // (shape[0] * shape[1]) + 1)):  # noqa: B031
-            yield [number for number, _ in batch], np.array([image for _, image in batch])
+        numbers: list[int] = []
+        for number, image in run:
+            if not numbers:
+                batch = np.empty((_BATCH_PIXELS // image.size + 1, *shape), dtype)
+            # Copied at once, while it is in the CPU's cache and the decoder can reuse its buffer.
+            batch[len(numbers)] = image
+            numbers.append(number)
+            if len(numbers) == len(batch):
+                yield numbers, batch
+                numbers = []
+        if numbers:
+            yield numbers, batch[: len(numbers)]
 
 
 def _decoded(clip: Clip, problems: list[tuple[str, str]]) -> Iterator[tuple[int, NDArray[Any]]]:
