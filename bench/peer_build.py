@@ -59,6 +59,7 @@ def templates(frames):
 
 def subject(path):
     cv2.setNumThreads(1)
+    np.empty(30 << 20, np.uint8)  # as in fastgait, so that glibc reuses freed memory
     with threadpool_limits(1), tarfile.open(path) as archive:
         return [
             (entry.name, *templates(pickle.load(archive.extractfile(entry))))

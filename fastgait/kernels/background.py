@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .functions import clamp
 from .jit import formula, kernel, scratch
-from .simd import LANES, Vector, load, maximum, splat, store, where
+from .simd import LANES, Vector, any_lane, load, maximum, splat, store, where
 
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float32]
@@ -13,9 +13,12 @@ Floats = NDArray[np.float32]
 _MATCH = 2.5**2  # squared standard deviations
 _BACKGROUND_SHARE = 0.7
 _LEAST_VARIANCE, _NEW_VARIANCE, _MOST_VARIANCE = 3.5**2, 8.0**2, 10.0**2
+_LEAST_WEIGHT = 1e-9
 _SLOWER_UNDER_WALKERS = 0.1
-# A block of the model is 16 pixels: three weights, three variances, then three means for each channel.
-_VARIANCE, _MEAN = 3 * LANES, 6 * LANES
+# Each Gaussian has a plane of weights, one of variances, and one of means for each channel. The first is
+# always the heaviest. Most pixels fit it, and then the others are not touched: their weights keep only
+# their ratio.
+_WEIGHT, _VARIANCE, _MEAN = range(3)
 
 
 class Mixture:
@@ -28,16 +31,16 @@ class Mixture:
         median = ordered[count // 2]
         # A walker is all darker or all brighter, so the narrower side of the median is noise alone.
         spread = np.minimum(ordered[count * 3 // 4][0] - median[0], median[0] - ordered[count // 4][0]) / 0.67
-        blocks = -(-height * width // LANES)
-        self._pixels = scratch(channels + 1, blocks * LANES, dtype=np.uint8)
-        self.planes = scratch(channels, blocks * LANES)  # each pixel's heaviest mean; `background` shapes it
-        self._changed = scratch(blocks * LANES, dtype=np.uint8)
-        self._model = scratch(blocks, 2 + channels, 3, LANES)
-        self.background = self.planes[:, : height * width].reshape(median.shape)
-        self.background[:] = median
-        variance = np.resize(np.clip(spread**2, _LEAST_VARIANCE, _MOST_VARIANCE), (blocks, 1, LANES))
-        self._model[:, 0, 0], self._model[:, 1] = 1, variance
-        self._model[:, 2:] = self.planes.reshape(channels, blocks, 1, LANES).swapaxes(0, 1)
+        size = height * width
+        pitch = (-(-size // LANES) | 1) * LANES  # odd, so that the planes fall in different cache sets
+        self._pixels = scratch(channels + 1, pitch, dtype=np.uint8)
+        self._changed = scratch(pitch, dtype=np.uint8)
+        self._model = scratch(3, _MEAN + channels, pitch)
+        self._model[:, _WEIGHT] = [[1], [_LEAST_WEIGHT], [_LEAST_WEIGHT]]
+        self._model[:, _VARIANCE] = np.resize(np.clip(spread**2, _LEAST_VARIANCE, _MOST_VARIANCE), pitch)
+        self._model[:, _MEAN:, :size] = median.reshape(channels, size)
+        self.planes = self._model[0, _MEAN:]  # each pixel's heaviest mean; `background` shapes it
+        self.background = self.planes[:, :size].reshape(median.shape)
 
     def update(
         self, frame: Bytes, rate: float, gain: float = 1.0, walkers: Bytes | None = None
@@ -49,7 +52,7 @@ class Mixture:
         size = frame[0].size
         self._pixels[:-1, :size] = frame.reshape(-1, size)
         self._pixels[-1, :size] = 0 if walkers is None else walkers.reshape(-1)
-        _update(self._pixels, np.float32(rate), np.float32(1 / gain), self._model, self.planes, self._changed)
+        _update(self._pixels, np.float32(rate), np.float32(1 / gain), self._model, self._changed)
         return self._changed[:size].view(bool).reshape(frame.shape[1:])
 
 
@@ -63,8 +66,20 @@ def _sorted(samples: Bytes) -> list[Bytes]:
 
 
 @formula
-def _three(model: Floats, at: int) -> Vector:
-    return load(model, at), load(model, at + LANES), load(model, at + 2 * LANES)
+def _three(model: Floats, plane: int, index: int) -> Vector:
+    at, apart = plane * model.shape[2] + index, model.shape[1] * model.shape[2]
+    return load(model, at), load(model, at + apart), load(model, at + 2 * apart)
+
+
+@formula
+def _put_three(
+    model: Floats, plane: int, index: int, old: Vector, new: Vector, chosen: Vector, leads: Vector
+) -> None:
+    """The chosen Gaussian takes the `new` value, and where it now `leads` it changes places with the first."""
+    at, apart = plane * model.shape[2] + index, model.shape[1] * model.shape[2]
+    store(model, at, where(chosen[0] | leads, new, old[0]))
+    for k in range(1, 3):
+        store(model, at + k * apart, where(chosen[k], where(leads, old[0], new), old[k]))
 
 
 @formula
@@ -84,50 +99,77 @@ def _corrected(pixels: Bytes, channel: int, index: int, exposure: float) -> Vect
     return (load(pixels, channel * pixels.shape[1] + index) - neutral) * exposure + neutral
 
 
-@kernel
-def _update(
-    pixels: Bytes, rate: float, exposure: float, model: Floats, background: Floats, changed: Bytes
-) -> None:
-    channels, size = background.shape
-    for index in range(0, size, LANES):
-        at = index * 3 * (2 + channels)
-        weight, variance = _three(model, at), _three(model, at + _VARIANCE)
-        a = b = c = splat(0)
-        for channel in range(channels):
-            value = _corrected(pixels, channel, index, exposure)
-            mean = _three(model, at + _MEAN + channel * 3 * LANES)
-            a += (value - mean[0]) * (value - mean[0])
-            b += (value - mean[1]) * (value - mean[1])
-            c += (value - mean[2]) * (value - mean[2])
-        # The heaviest Gaussian that fits learns from the pixel; if none fits, the lightest is replaced.
-        fits = a < _MATCH * variance[0], b < _MATCH * variance[1], c < _MATCH * variance[2]
-        matched = fits[0] | fits[1] | fits[2]
-        chosen = _first_lowest(
-            where(fits[0], -1 - weight[0], weight[0]),
-            where(fits[1], -1 - weight[1], weight[1]),
-            where(fits[2], -1 - weight[2], weight[2]),
-        )
-        own = where(matched, _select(chosen, weight), 0)
-        heavier = splat(0)
-        for other in weight:
-            heavier += where(other > own, other, 0)
-        store(changed, index, where(matched & (heavier < _BACKGROUND_SHARE), 0, 1))
+@formula
+def _learned(weight: Vector, variance: Vector, distance: Vector, alpha: Vector) -> Vector:
+    """A fitting Gaussian's new weight and variance, and the share by which its mean moves."""
+    weight = weight * (1 - alpha) + alpha
+    rho = alpha / weight
+    return weight, clamp(variance + rho * (distance - variance), _LEAST_VARIANCE, _MOST_VARIANCE), rho
 
-        alpha = where(load(pixels, channels * size + index) > 0, rate * _SLOWER_UNDER_WALKERS, rate)
-        own = own * (1 - alpha) + alpha
-        rho = where(matched, alpha / own, 1)
-        spread = _select(chosen, variance)
-        spread = clamp(spread + rho * (_select(chosen, (a, b, c)) - spread), _LEAST_VARIANCE, _MOST_VARIANCE)
-        spread = where(matched, spread, _NEW_VARIANCE)
-        scale = (1 - own) / (weight[0] + weight[1] + weight[2] - _select(chosen, weight) + 1e-9)
-        for k in range(3):
-            store(model, at + k * LANES, where(chosen[k], own, maximum(weight[k] * scale, 1e-9)))
-            store(model, at + _VARIANCE + k * LANES, where(chosen[k], spread, variance[k]))
-        heaviest = _first_lowest(0 - weight[0], 0 - weight[1], 0 - weight[2])
+
+@formula
+def _update_three(pixels: Bytes, index: int, alpha: Vector, exposure: float, model: Floats) -> Vector:
+    """The heaviest Gaussian that fits learns; if none fits, the lightest is replaced. Flags the background."""
+    channels = len(pixels) - 1
+    weight, variance = _three(model, np.int64(_WEIGHT), index), _three(model, np.int64(_VARIANCE), index)
+    rest = (1 - weight[0]) / (weight[1] + weight[2])
+    weight = weight[0], maximum(weight[1] * rest, _LEAST_WEIGHT), maximum(weight[2] * rest, _LEAST_WEIGHT)
+    a = b = c = splat(0)
+    for channel in range(channels):
+        value, mean = _corrected(pixels, channel, index, exposure), _three(model, _MEAN + channel, index)
+        a += (value - mean[0]) * (value - mean[0])
+        b += (value - mean[1]) * (value - mean[1])
+        c += (value - mean[2]) * (value - mean[2])
+    fits = a < _MATCH * variance[0], b < _MATCH * variance[1], c < _MATCH * variance[2]
+    matched = fits[0] | fits[1] | fits[2]
+    chosen = _first_lowest(
+        where(fits[0], -1 - weight[0], weight[0]),
+        where(fits[1], -1 - weight[1], weight[1]),
+        where(fits[2], -1 - weight[2], weight[2]),
+    )
+    before = where(matched, _select(chosen, weight), 0)
+    heavier = splat(0)
+    for other in weight:
+        heavier += where(other > before, other, 0)
+
+    own, spread, rho = _learned(before, _select(chosen, variance), _select(chosen, (a, b, c)), alpha)
+    scale = (1 - own) / (weight[0] + weight[1] + weight[2] - _select(chosen, weight) + _LEAST_WEIGHT)
+    weight = (
+        weight[0] * scale,
+        maximum(weight[1] * scale, _LEAST_WEIGHT),
+        maximum(weight[2] * scale, _LEAST_WEIGHT),
+    )
+    leads = own > weight[0]
+    _put_three(model, np.int64(_WEIGHT), index, weight, own, chosen, leads)
+    _put_three(
+        model, np.int64(_VARIANCE), index, variance, where(matched, spread, _NEW_VARIANCE), chosen, leads
+    )
+    for channel in range(channels):
+        value, mean = _corrected(pixels, channel, index, exposure), _three(model, _MEAN + channel, index)
+        old = _select(chosen, mean)
+        _put_three(model, _MEAN + channel, index, mean, old + rho * (value - old), chosen, leads)
+    return matched & (heavier < _BACKGROUND_SHARE)
+
+
+@kernel
+def _update(pixels: Bytes, rate: float, exposure: float, model: Floats, changed: Bytes) -> None:
+    channels, pitch = len(pixels) - 1, pixels.shape[1]
+    for index in range(0, pitch, LANES):
+        alpha = where(load(pixels, channels * pitch + index) > 0, rate * _SLOWER_UNDER_WALKERS, rate)
+        distance, variance = splat(0), load(model, _VARIANCE * pitch + index)
         for channel in range(channels):
-            value = _corrected(pixels, channel, index, exposure)
-            place = at + _MEAN + channel * 3 * LANES
-            mean = _three(model, place)
-            store(background, channel * size + index, _select(heaviest, mean))
-            for k in range(3):
-                store(model, place + k * LANES, where(chosen[k], mean[k] + rho * (value - mean[k]), mean[k]))
+            gap = _corrected(pixels, channel, index, exposure) - load(
+                model, (_MEAN + channel) * pitch + index
+            )
+            distance += gap * gap
+        if any_lane(distance >= _MATCH * variance):
+            store(changed, index, where(_update_three(pixels, index, alpha, exposure, model), 0, 1))
+            continue
+        store(changed, index, splat(0))
+        weight, variance, rho = _learned(load(model, _WEIGHT * pitch + index), variance, distance, alpha)
+        store(model, _WEIGHT * pitch + index, weight)
+        store(model, _VARIANCE * pitch + index, variance)
+        for channel in range(channels):
+            at = (_MEAN + channel) * pitch + index
+            mean = load(model, at)
+            store(model, at, mean + rho * (_corrected(pixels, channel, index, exposure) - mean))

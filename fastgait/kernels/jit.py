@@ -1,7 +1,9 @@
 """The one place for JIT options, the compiled-code cache and the arrays that kernels accept."""
 
+import ctypes
 import hashlib
 import logging
+import math
 import os
 import tempfile
 from collections.abc import Callable
@@ -91,7 +93,7 @@ def readable(array: NDArray[Any]) -> NDArray[Any]:
 
 def scratch(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """Zeros that start on a cache line."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % _CACHE_LINE
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % _CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)

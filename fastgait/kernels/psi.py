@@ -1,21 +1,22 @@
 """Ψ = log(U + |∇U|²), scaled to 0..255 over each frame's silhouette (PRW paper, section III-B)."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .functions import log2
+from .functions import clamp, log2
 from .jit import kernel, readable, scratch
 from .simd import (
     LANES,
     any_lane,
+    flags_from,
     largest,
     load,
     load_some,
     maximum,
     minimum,
-    ramp,
     splat,
     store,
     where,
@@ -27,42 +28,49 @@ Floats = NDArray[np.float32]
 def scaled_psi(fields: Floats) -> NDArray[np.uint8]:
     """Ψ for a (T, H, W) stack of U, rounded up so that `Ψ > 160` is exact; 0 outside the silhouette."""
     psi = np.zeros(fields.size + LANES, np.uint8)
-    blocks = fields.shape[1] * (fields.shape[2] // LANES + 1)
-    _scale_frames(readable(fields), fields.shape, psi, scratch(blocks * LANES), np.empty(blocks, np.int64))
+    present = _present(*fields.shape[1:])
+    space = scratch(len(present) * LANES), np.empty(len(present), np.int64)
+    _scale_frames(readable(fields), fields.shape, present, psi, *space)
     return psi[:-LANES].reshape(fields.shape)
+
+
+@lru_cache(4)
+def _present(height: int, width: int) -> NDArray[np.uint16]:
+    """For each block of a flat frame, lane bits: its pixels, then their left, right, upper and lower ones."""
+    rows, columns = np.divmod(np.arange(-(-height * width // LANES) * LANES), width)
+    sides = np.array([columns >= 0, columns > 0, columns < width - 1, rows > 0, rows < height - 1])
+    return np.packbits(sides & (rows < height), axis=1, bitorder="little").view("<u2").T.copy()
 
 
 @kernel
 def _scale_frames(
     fields: Floats,
     shape: tuple[int, int, int],
+    present: NDArray[np.uint16],
     psi: NDArray[np.uint8],
-    logs: Floats,
-    places: NDArray[np.int64],
+    phis: Floats,
+    filled: NDArray[np.int64],
 ) -> None:
     count, height, width = shape
     for frame in range(count):
-        blocks, low, high = 0, splat(math.inf), splat(-math.inf)
-        for y in range(height):
-            for x in range(0, width, LANES):
-                at, column = (frame * height + y) * width + x, ramp() + x
-                u = load_some(fields, at, column < width)
-                inside = u > 0
-                if not any_lane(inside):
-                    continue
-                left = load_some(fields, at - 1, inside & (column > 0))
-                right = load_some(fields, at + 1, inside & (column < width - 1))
-                up = load_some(fields, at - width, inside & (splat(y) > 0))
-                down = load_some(fields, at + width, inside & (splat(y) < height - 1))
-                log = log2(u + 0.25 * ((right - left) * (right - left) + (down - up) * (down - up)))
-                low = minimum(low, where(inside, log, math.inf))
-                log = where(inside, log, -math.inf)
-                high = maximum(high, log)
-                store(logs, blocks * LANES, log)
-                places[blocks] = at
-                blocks += 1
-        lowest = -largest(0 - low)
-        gain = 255 / max(largest(high) - lowest, 1e-3)
-        for block in range(blocks):
-            scaled = maximum((load(logs, block * LANES) - lowest) * gain, 0)
-            store(psi, places[block], minimum(scaled + 0.9999, 255))
+        origin, found = frame * height * width, 0
+        # Listing the figure's blocks first spares two mispredicted branches a row.
+        for block in range(len(present)):
+            filled[np.uint64(found)] = block
+            found += any_lane(load_some(fields, origin + block * LANES, flags_from(present[block, 0])) > 0)
+        low, high = splat(math.inf), splat(0)
+        for index in range(found):
+            at, lanes = origin + filled[index] * LANES, present[np.uint64(filled[index])]
+            u = load_some(fields, at, flags_from(lanes[0]))
+            left = load_some(fields, at - 1, flags_from(lanes[1]))
+            right = load_some(fields, at + 1, flags_from(lanes[2]))
+            up = load_some(fields, at - width, flags_from(lanes[3]))
+            down = load_some(fields, at + width, flags_from(lanes[4]))
+            phi = where(u > 0, u + 0.25 * ((right - left) * (right - left) + (down - up) * (down - up)), 0)
+            low, high = minimum(low, where(u > 0, phi, math.inf)), maximum(high, phi)
+            store(phis, index * LANES, phi)
+        lowest = largest(log2(splat(-largest(0 - low))))
+        gain = 255 / max(largest(log2(splat(largest(high)))) - lowest, 1e-3)
+        for index in range(found):
+            scaled = (log2(load(phis, index * LANES)) - lowest) * gain
+            store(psi, origin + filled[index] * LANES, clamp(scaled + 0.9999, 0, 255))
