@@ -30,7 +30,9 @@ POISSON_PEERS = {
     ),
     "PyAMG": (
         lambda mask: references.laplacian(mask).tocsr(),
-        lambda matrix: pyamg.ruge_stuben_solver(matrix).solve(np.ones(matrix.shape[0]), tol=1e-3, accel="cg"),
+        lambda matrix: pyamg.ruge_stuben_solver(matrix, max_coarse=500, coarse_solver="splu").solve(
+            np.ones(matrix.shape[0]), tol=3e-4, accel="cg"
+        ),
     ),
 }
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .jit import kernel, readable, scratch, step
 from .runs import find_runs, run_buffers
-from .simd import LANES, flags_from, largest, load, maximum, splat, store, where
+from .simd import LANES, flags_from, largest, load, maximum, splat, store, store_spaced, where
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
@@ -25,11 +25,12 @@ _BAND = 2 * LANES
 
 def solve_poisson(masks: NDArray[np.bool_]) -> Floats:
     """U for each (H, W) mask of a stack, to within TOLERANCE of that frame's peak."""
-    fields = np.zeros(masks.shape, np.float32)
     _, height, width = masks.shape
+    # The last band of a frame may overhang, which writes zeros over the frames not yet solved.
+    fields = np.zeros(masks.size + _BAND * width, np.float32)[: masks.size].reshape(masks.shape)
     bands = -(-height // _BAND)
     u = scratch(2, width + 2, ((bands + 1) | 1) * LANES)
-    blocks = np.empty((4, bands * (width // 2 + 1) + 1, 2), np.int32)
+    blocks = np.empty((4, bands * (width // 2 + 1) + 1, 3), np.int32)
     _solve_frames(
         readable(masks), fields, u, blocks, np.zeros(width + 1, np.int64), *run_buffers(height, width)
     )
@@ -38,7 +39,7 @@ def solve_poisson(masks: NDArray[np.bool_]) -> Floats:
 
 @step
 def _cover(edges: Ints, first_run: Ints, height: int, u: Floats, toggles: Ints, blocks: Ints) -> None:
-    """List the figure's blocks as (offset, lane bits), by row and column parity. Row 0 holds the count."""
+    """List the figure's blocks as (offset, lane bits, first pixel), by parity. Row 0 holds the count."""
     for group in range(4):
         blocks[group, 0, 0] = 0
     for top in range(0, height, _BAND):
@@ -60,6 +61,7 @@ def _cover(edges: Ints, first_run: Ints, height: int, u: Floats, toggles: Ints, 
                     row = blocks[group, 0, 0]
                     blocks[group, row, 0] = (odd * u.shape[1] + x + 1) * u.shape[2] + top // 2
                     blocks[group, row, 1] = bits
+                    blocks[group, row, 2] = (top + odd) * (u.shape[1] - 2) + x
 
 
 @step
@@ -69,7 +71,7 @@ def _guess_peak(edges: Ints, first_run: Ints, height: int) -> float:
     for y in range(height):
         longest = 0
         for run in range(first_run[y], first_run[y + 1]):
-            longest = max(longest, edges[2 * run + 1] - edges[2 * run])
+            longest = max(longest, edges[np.uint64(2 * run + 1)] - edges[np.uint64(2 * run)])
         # A running mean of 1 / peak over about one width, since a narrow neck drains the rows near it.
         conductance += (11 / (longest + 1) ** 2 - conductance) * min(1.0, 1.5 * math.sqrt(conductance))
         peak = max(peak, 1 / conductance)
@@ -136,15 +138,14 @@ def _iterate(u: Floats, blocks: Ints, assumed: float) -> None:
 
 
 @step
-def _collect(u: Floats, blocks: Ints, edges: Ints, first_run: Ints, field: Floats) -> None:
+def _collect(u: Floats, blocks: Ints, field: Floats) -> None:
     """Move the solution into `field`, leaving zeros for the next frame."""
-    for y in range(len(field)):
-        for run in range(first_run[y], first_run[y + 1]):
-            for x in range(edges[2 * run], edges[2 * run + 1]):
-                field[y, np.uint64(x)] = u[y & 1, np.uint64(x + 1), y >> 1]
+    width = field.shape[1]
     for group in range(4):
         for block in range(1, blocks[group, 0, 0] + 1):
-            store(u, blocks[group, block, 0], splat(0))
+            at, pixel = blocks[group, block, 0], blocks[group, block, 2]
+            store_spaced(field, pixel, 2 * width, load(u, at))
+            store(u, at, splat(0))
 
 
 @kernel
@@ -162,4 +163,4 @@ def _solve_frames(
         if find_runs(masks, frame * height * width, height, width, np.int64(0), edges, first_run):
             _cover(edges, first_run, height, u, toggles, blocks)
             _iterate(u, blocks, _guess_peak(edges, first_run, height))
-            _collect(u, blocks, edges, first_run, fields[frame])
+            _collect(u, blocks, fields[frame])

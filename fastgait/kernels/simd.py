@@ -273,6 +273,19 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def store_spaced(typing: Any, array: Any, index: Any, spacing: Any, vector: Any) -> Any:
+    """Write the lanes `spacing` items apart in a float32 array."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        base = _address(context, builder, signature, values, ir.FloatType())
+        for lane in range(LANES):
+            place = builder.gep(base, [builder.mul(values[2], _I64(lane))])
+            builder.store(builder.extract_element(values[3], _I32(lane)), place)
+
+    return types.void(array, index, types.int64, vector), lower
+
+
+@intrinsic
 def fill(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """Set sixteen items of an int32 array to `value`."""
 
