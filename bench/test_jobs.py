@@ -16,6 +16,7 @@ from . import inputs, peer_score
 from .processes import CORES, fastgait, peer, run, with_peak_memory
 
 PAPERS = "--method", "gei", "--method", "prw-gei", "--method", "flow"
+CLIPS = (10, 16), (10, 2), (60, 2)  # seconds, Mbit/s
 PLAIN = ["gei", "geni", "aei", "prw-gei", "mii", "mdi-right", "mdi-left", "mdi-up", "mdi-down"]
 
 
@@ -156,24 +157,25 @@ def test_first_run(race, compiled, root, tmp_path):
 
 @pytest.fixture(scope="module")
 def clips(tmp_path_factory):
-    """H.264 clips at 1080p, 30 fps and about 16 Mbit/s, like a phone's: a pass every 5 s. Then a gallery."""
+    """H.264 clips at 1080p and 30 fps with a pass every 5 s, and a gallery.
+
+    Grainy ones at 16 Mbit/s are like a phone's. Smooth ones at 2 Mbit/s decode several times faster.
+    """
     folder, background = tmp_path_factory.mktemp("clips"), scene(1080, 1920)
-    passing = film(
-        Walker(1).silhouettes(150, (1080, 1920), height=640, frame_rate=30, start=1.1), background, noise=3
-    )
-    for passes in (1, 2, 12):
-        frames = (frame for _ in range(passes) for frame in passing)
-        write_video(
-            folder / f"{5 * passes}.mp4", frames, 30, "libx264", options={"preset": "veryfast", "b": "16M"}
-        )
-    library.Gallery(folder / "gallery.h5").enroll("walker", folder / "5.mp4")
+    walker = Walker(1).silhouettes(150, (1080, 1920), height=640, frame_rate=30, start=1.1)
+    for seconds, megabits in CLIPS:
+        passing = film(walker, background, noise=3 * (megabits > 2))
+        frames = (frame for _ in range(seconds // 5) for frame in passing)
+        options = {"preset": "veryfast", "b": f"{megabits}M"}
+        write_video(folder / f"{seconds}-{megabits}.mp4", frames, 30, "libx264", options=options)
+    library.Gallery(folder / "gallery.h5").enroll("walker", folder / "10-16.mp4")
     return folder
 
 
 @pytest.mark.parametrize("ours", [True, False])
-@pytest.mark.parametrize("seconds", [5, 10, 60])
-def test_identify(race, seconds, ours, clips):
-    job, clip = f"identify, {seconds} s of 1080p", clips / f"{seconds}.mp4"
+@pytest.mark.parametrize(("seconds", "megabits"), CLIPS)
+def test_identify(race, seconds, megabits, ours, clips):
+    job, clip = f"identify, {seconds} s of 1080p at {megabits} Mbit/s", clips / f"{seconds}-{megabits}.mp4"
     if ours:
         command = *COMMAND, "identify", clip, "--gallery", clips / "gallery.h5"
         (output, peak), notes = race(job, "fastgait", lambda: with_peak_memory(*command), rounds=3)

@@ -69,6 +69,8 @@ def main() -> None:
     # Imports make many objects and few cycles, so the collector would only slow the start and the exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # OpenBLAS's idle threads otherwise spin for 0.1 s after each product, on cores that decoding needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="fastgait")

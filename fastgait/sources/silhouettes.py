@@ -11,6 +11,7 @@ from ..errors import UnreadableError
 from . import limits
 from .clips import IMAGE_CODECS, Clip
 from .pickles import load_array
+from .video import plane_pixels
 
 Batch = tuple[list[int], NDArray[np.uint8]]  # frame numbers, and the frames
 
@@ -101,8 +102,7 @@ def _levels(frame: Any) -> NDArray[Any]:
     """One plane that is high on the figure: grey as it is, else transparency, else the brightest colour."""
     layout = frame.format
     if layout.name == "gray":
-        plane = frame.planes[0]
-        return np.ndarray((frame.height, frame.width), np.uint8, plane, strides=(plane.line_size, 1))
+        return plane_pixels(frame.planes[0])
     if layout.name.startswith("gray"):
         return np.asarray(frame.to_ndarray())
     pixels = frame.to_ndarray(format="rgba64le" if layout.components[0].bits > 8 else "rgba")

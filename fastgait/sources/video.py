@@ -1,7 +1,10 @@
 """Decode a video, upright and reduced to the size and frame rate that gait needs."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +17,7 @@ from . import limits
 
 _SHORT_SIDE = 240
 _FASTEST_RATE = 36.0
+_FRAMES_AHEAD = 16
 # Real containers only: a playlist named .mp4 could otherwise make FFmpeg open other files or URLs.
 _OPTIONS = {"format_whitelist": "avi,mov,mp4,matroska,webm"}
 
@@ -29,7 +33,21 @@ def reduction(height: int, width: int) -> int:
     return max(min(height, width) // _SHORT_SIDE, 1)
 
 
+def plane_pixels(plane: Any) -> NDArray[np.uint8]:
+    """A view of an 8-bit plane. PyAV's own conversion copies, and interleaves the planes."""
+    return np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
+
+
 def video_frames(content: bytes | Path) -> Iterator[VideoFrame]:
+    """Another thread decodes a few frames ahead while the caller works."""
+    with closing(_decoded(content)) as frames, ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(list, islice(frames, _FRAMES_AHEAD))
+        while batch := pending.result():
+            pending = pool.submit(list, islice(frames, _FRAMES_AHEAD))
+            yield from batch
+
+
+def _decoded(content: bytes | Path) -> Generator[VideoFrame, None, None]:
     import av
 
     try:
@@ -75,9 +93,8 @@ def _reduced(container: Any) -> Iterator[VideoFrame]:
             time = frame.time if has_clock and frame.time is not None else (number - 1) / rate
             if time - last >= 1 / _FASTEST_RATE:
                 last = time
-                planes = np.rot90(
-                    scaler.reformat(frame, **size).to_ndarray(), round(frame.rotation / 90), (1, 2)
-                )
-                yield VideoFrame(number, time, np.ascontiguousarray(planes))
+                planes = map(plane_pixels, scaler.reformat(frame, **size).planes)
+                quarter_turns = round(frame.rotation / 90)
+                yield VideoFrame(number, time, np.array([np.rot90(plane, quarter_turns) for plane in planes]))
     if number == 0 or packets < 0.95 * stream.frames - 2:
         raise UnreadableError(f"the video is damaged: it ends after {number} of {stream.frames} frames")
