@@ -62,7 +62,7 @@ def test_large_galleries_get_the_same_axes():
     rows = (random.normal(size=(1600, 200)) / np.arange(1, 201)).astype(np.float32)
     rows -= rows.mean(axis=0)
     assert (
-        np.abs(np.diag(PCA(10, svd_solver="full").fit(rows).components_ @ principal_axes(rows, 10))).min()
+        np.abs(np.diag(PCA(10, svd_solver="full").fit(rows).components_ @ principal_axes(rows, 10)[0])).min()
         > 0.999
     )
 

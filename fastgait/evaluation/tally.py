@@ -1,7 +1,9 @@
 """Count a method's trials into results."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +14,7 @@ from .results import Matrix, PairedTest, Result
 from .splits import Split
 
 _LONGEST_CMC = 20
+_PAIRS_AT_ONCE = 1 << 21
 
 
 @dataclass
@@ -24,7 +27,7 @@ class Tally:
     chosen: NDArray[np.str_]
     precisions: NDArray[np.float64]
     genuine: NDArray[np.float32]
-    impostors: dict[str, list[NDArray[np.floating]]]  # sorted distances, by probe set and gallery view
+    impostors: dict[str, list[NDArray[np.floating]]]  # blocks of sorted distances, by probe set
 
     def counted(self, probe_set: str | None = None) -> NDArray[np.bool_]:
         """Cross-view leaves out probes at the gallery's own view."""
@@ -122,13 +125,20 @@ def tally(split: Split, trials: Iterable[Trial], ranks_only: bool = False) -> Ta
                 trial.entries, trial.truth[:, None] == trial.owners
             )
         for name, parts in found.impostors.items():
-            picked = found.counted(name)[index, usable]
-            others, own = trial.distances[picked], trial.truth[picked]
-            others[own >= 0, own[own >= 0]] = np.inf
-            others = others.reshape(-1)
-            others.sort()
-            parts.append(others[: others.size - int((own >= 0).sum())])
+            picked = np.flatnonzero(found.counted(name)[index, usable])
+            blocks = np.array_split(picked, len(picked) * len(trial.people) // _PAIRS_AT_ONCE + 1)
+            with ThreadPoolExecutor() as pool:
+                parts += pool.map(partial(_impostors, trial), blocks)
     return found
+
+
+def _impostors(trial: Trial, probes: NDArray[np.intp]) -> NDArray[np.floating]:
+    """These probes' distances to other people, sorted."""
+    others, own = trial.distances[probes], trial.truth[probes]
+    others[own >= 0, own[own >= 0]] = np.inf
+    others = others.reshape(-1)
+    others.sort()
+    return others[: others.size - int((own >= 0).sum())]
 
 
 def compare(names: tuple[str, str], first: Tally, second: Tally) -> list[PairedTest]:

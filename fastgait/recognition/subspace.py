@@ -1,6 +1,7 @@
 """PCA followed by LDA, as both papers match their templates."""
 
 import copy
+import weakref
 from typing import Any, Self
 
 import numpy as np
@@ -19,18 +20,19 @@ def default_dimension(walks: int, people: int) -> int:
     return min(max(people + 16, walks // 8), MOST_DIMENSIONS)
 
 
-def principal_axes(centred: Floats, most: int) -> Floats:
-    """Orthonormal columns, by falling variance."""
+def principal_axes(centred: Floats, most: int) -> tuple[Floats, Floats]:
+    """Orthonormal columns, by falling variance, and the rows' coordinates on them."""
     if len(centred) <= _LARGEST_GRAM:
         values, vectors = leading_eigenvectors(centred @ centred.T, most)
-        return centred.T @ (vectors / np.sqrt(values))
+        return centred.T @ (vectors / np.sqrt(values)), vectors * np.sqrt(values)
     # Subspace iteration (Halko, Martinsson and Tropp) from a fixed start: linear in the number of walks.
     start = np.random.default_rng(0).standard_normal((len(centred), most + _OVERSAMPLING), np.float32)
     basis = _orthonormal(centred.T @ start)
     for _ in range(_POWER_STEPS):
         basis = _orthonormal(centred.T @ _orthonormal(centred @ basis))
     scores = centred @ basis
-    return basis @ leading_eigenvectors(scores.T @ scores, most)[1]
+    vectors = leading_eigenvectors(scores.T @ scores, most)[1]
+    return basis @ vectors, scores @ vectors
 
 
 def _orthonormal(columns: Floats) -> Floats:
@@ -79,13 +81,16 @@ class Subspace:
         centred -= self._mean
         if gains is not None:
             centred *= gains[self._varying]
-        self._axes = principal_axes(centred, dimension or default_dimension(len(flat), int(labels.max()) + 1))
-        self._scores, self._labels = centred @ self._axes, labels
+        most = dimension or default_dimension(len(flat), int(labels.max()) + 1)
+        self._axes, self._scores = principal_axes(centred, most)
+        self._fitted_on, self._labels = weakref.ref(templates), labels
         if gains is not None:
             self._axes *= gains[self._varying, None]
         self._discriminants = discriminants(self._scores, labels)
 
     def embed(self, templates: NDArray[Any]) -> Floats:
+        if templates is self._fitted_on():
+            return self._scores
         flat = templates.reshape(len(templates), -1)
         blocks = np.split(flat, range(_ROWS_AT_ONCE, len(flat), _ROWS_AT_ONCE))
         return np.concatenate(

@@ -4,8 +4,10 @@ Strings have fixed lengths throughout, because HDF5 keeps no checksum for the va
 """
 
 import json
+import math
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -20,7 +22,7 @@ from ..errors import FastgaitError
 from .files import replacing
 
 FORMAT_VERSION = 1
-_ROWS_AT_ONCE = 1024
+_ROWS_AT_ONCE, _TEMPLATES_AT_ONCE = 1024, 128
 _HDF5_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError)
 
 
@@ -125,12 +127,18 @@ class Reader:
     def templates(self, feature: str, rows: Sequence[int] | NDArray[np.intp]) -> NDArray[Any]:
         dtype, shape = json.loads(self._dataset(feature)[2])
         out = np.empty((len(rows), *shape), dtype)
-        for template, row in zip(
-            out.reshape(len(out), int(np.prod(shape))), np.asarray(rows).tolist(), strict=True
-        ):
-            template[:] = np.frombuffer(
-                zlib.decompress(self.sound(feature, row).data, bufsize=template.nbytes), dtype
-            )
+        flat, size = out.reshape(len(out), math.prod(shape)), math.prod(shape) * out.itemsize
+
+        def unpack(start: int, chunks: list[bytes]) -> None:
+            for index, chunk in enumerate(chunks, start):
+                flat[index] = np.frombuffer(zlib.decompress(chunk, bufsize=size), dtype)
+
+        wanted, starts = np.asarray(rows).tolist(), range(0, len(rows), _TEMPLATES_AT_ONCE)
+        batches = (
+            [self.sound(feature, row).data for row in wanted[s : s + _TEMPLATES_AT_ONCE]] for s in starts
+        )
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(unpack, starts, batches))
         return out
 
 
