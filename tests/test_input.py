@@ -359,6 +359,11 @@ def test_manifests(text, tmp_path):
     assert [(r.probe, r.total) for r in score(tmp_path / "clips.csv.h5", "gei").results] == [("test", 2)]
 
 
+def test_names_that_look_alike_are_one_person(tmp_path):
+    text = "path,subject\n{0},Zo\u00eb Li\n{1},Zoe\u0308\u00a0Li".format(*WALKS)
+    assert build(write_files(tmp_path, FILES | {"clips.csv": text.encode()}) / "clips.csv")[0].subjects == 1
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

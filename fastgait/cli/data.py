@@ -16,7 +16,7 @@ _EXAMPLES_SHOWN = 5
 
 
 def build_cache(
-    roots: Annotated[list[Path], Argument(metavar="ROOT...", help="Folders, archives or CSV manifests.")],
+    roots: Annotated[list[Path], Argument(metavar="ROOT", help="Folders, archives or CSV manifests.")],
     cache: options.Cache = Path(DEFAULT_CACHE),
     dataset: Annotated[
         str | None, Option(metavar="NAME", help="The layout. Default: recognised from the paths.")

@@ -9,7 +9,7 @@ Cache = Annotated[Path, Option(metavar="FILE", help="The feature cache.")]
 Gallery = Annotated[Path, Option(metavar="FILE", help="The enrolment gallery.")]
 Datasets = Annotated[Path | None, Option(metavar="FILE", help="Your own layouts and protocols, in TOML.")]
 Clips = Annotated[
-    list[str], Argument(metavar="CLIP...", help="Videos, folders of silhouette frames or .pkl files.")
+    list[str], Argument(metavar="CLIP", help="Videos, folders of silhouette frames or .pkl files.")
 ]
 Name = Annotated[str, Argument(metavar="NAME", help="Any text.")]
 EmptyScene = Annotated[

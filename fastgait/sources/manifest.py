@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -41,9 +42,8 @@ def manifest_sources(manifest: Path) -> Iterator[Source]:
         sources = [source for source, _ in zip(discover(path), range(2), strict=False)]
         if len(sources) != 1:
             raise FastgaitError(f"{where}: {path} must be one video, one folder of frames or one .pkl file.")
-        label = Label(
-            row["subject"], row.get("take") or written, row.get("view", ""), row.get("role", "").lower()
-        )
+        cells = row["subject"], row.get("take") or written, row.get("view", ""), row.get("role", "").lower()
+        label = Label(*map(_one_spelling, cells))
         (source,) = sources
         yield replace(
             source,
@@ -51,6 +51,11 @@ def manifest_sources(manifest: Path) -> Iterator[Source]:
             stamp=f"{source.stamp} {label!a}",
             read=partial(_labelled, source, label),
         )
+
+
+def _one_spelling(text: str) -> str:
+    """Labels that look alike must be equal, or one person would silently become two."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def _labelled(source: Source, label: Label) -> Iterator[Clip]:
