@@ -360,7 +360,7 @@ def test_manifests(text, tmp_path):
 
 
 def test_names_that_look_alike_are_one_person(tmp_path):
-    text = "path,subject\n{0},Zo\u00eb Li\n{1},Zoe\u0308\u00a0Li".format(*WALKS)
+    text = "path,subject\n{},Zo\u00eb Li\n{},Zoe\u0308\u00a0Li".format(*WALKS)
     assert build(write_files(tmp_path, FILES | {"clips.csv": text.encode()}) / "clips.csv")[0].subjects == 1
 
 

@@ -37,12 +37,18 @@ def progress(title: str) -> Iterator[Callable[[float], None]]:
             task = bar.add_task(title, total=1)
             yield lambda share: bar.update(task, completed=share)
         return
-    started = shown = time.monotonic()
+    marks: list[tuple[float, float]] = []
 
     def line(share: float) -> None:
-        nonlocal shown
-        if 0 < share < 1 and time.monotonic() - shown > _SECONDS_BETWEEN_LINES:
-            shown = time.monotonic()
-            say(f"{title}: {share:.0%}, about {(shown - started) * (1 - share) / share:.0f} s remaining")
+        """The pace is that since the last line, so compiling and resumed work do not skew it."""
+        now = time.monotonic()
+        if not marks:
+            marks.append((now, share))
+        then, earlier = marks[-1]
+        if earlier < share < 1 and now - then > _SECONDS_BETWEEN_LINES:
+            marks.append((now, share))
+            say(
+                f"{title}: {share:.0%}, about {(now - then) * (1 - share) / (share - earlier):.0f} s remaining"
+            )
 
     yield line

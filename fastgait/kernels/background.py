@@ -75,7 +75,7 @@ def _three(model: Floats, plane: int, index: int) -> Vector:
 def _put_three(
     model: Floats, plane: int, index: int, old: Vector, new: Vector, chosen: Vector, leads: Vector
 ) -> None:
-    """The chosen Gaussian takes the `new` value, and where it now `leads` it changes places with the first."""
+    """The chosen Gaussian takes the `new` value, and where it now `leads` it swaps with the first."""
     at, apart = plane * model.shape[2] + index, model.shape[1] * model.shape[2]
     store(model, at, where(chosen[0] | leads, new, old[0]))
     for k in range(1, 3):
@@ -109,7 +109,7 @@ def _learned(weight: Vector, variance: Vector, distance: Vector, alpha: Vector) 
 
 @formula
 def _update_three(pixels: Bytes, index: int, alpha: Vector, exposure: float, model: Floats) -> Vector:
-    """The heaviest Gaussian that fits learns; if none fits, the lightest is replaced. Flags the background."""
+    """The heaviest Gaussian that fits learns; if none does, the lightest is replaced. Flags background."""
     channels = len(pixels) - 1
     weight, variance = _three(model, np.int64(_WEIGHT), index), _three(model, np.int64(_VARIANCE), index)
     rest = (1 - weight[0]) / (weight[1] + weight[2])

@@ -95,5 +95,5 @@ def scratch(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """Zeros that start on a cache line."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(raw)) % _CACHE_LINE
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % _CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)
