@@ -1,4 +1,4 @@
-"""Only read and decode: python -m bench.peer_decode (av | imagecodecs | video) PATH THREADS"""
+"""Only read and decode: python -m bench.peer_decode (av | imagecodecs | kornia | video) PATH THREADS"""
 
 import sys
 import tarfile
@@ -24,6 +24,17 @@ def with_imagecodecs(images):
         png_decode(image)
 
 
+def with_kornia(images):
+    """Fastest by far, but it must be told the pixel format, and cannot read 1-bit or palette images."""
+    from kornia_rs.image import Image
+
+    for image in images:
+        Image.decode(image, "L")
+
+
+DECODERS = {"av": with_av, "imagecodecs": with_imagecodecs, "kornia": with_kornia}
+
+
 def decode_archive(path):
     with tarfile.open(path) as archive:
         images = [archive.extractfile(entry).read() for entry in archive if entry.name.endswith(".png")]
@@ -47,6 +58,4 @@ if __name__ == "__main__":
         sys.setswitchinterval(1e-4)
         batches = (batch for path in sorted(Path(root).glob("*.tar.gz")) for batch in decode_archive(path))
         with ThreadPoolExecutor(threads) as pool:
-            list(
-                (pool.map if threads > 1 else map)(with_av if library == "av" else with_imagecodecs, batches)
-            )
+            list((pool.map if threads > 1 else map)(DECODERS[library], batches))

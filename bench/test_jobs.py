@@ -77,7 +77,7 @@ def test_build(race, contender, root, tmp_path):
     notes["rank-1"] = "/".join(f"{rate:.1f}" for rate in rates)
 
 
-@pytest.mark.parametrize("contender", ["fastgait", "av", "imagecodecs"])
+@pytest.mark.parametrize("contender", ["fastgait", "av", "imagecodecs", "kornia"])
 @pytest.mark.parametrize("threads", sorted({1, CORES}))
 def test_raw_build(race, threads, contender, raw_root, tmp_path):
     job, out = f"build-cache of gei from PNGs, {threads} thread(s)", tmp_path / "out.h5"

@@ -47,8 +47,7 @@ def progress(title: str) -> Iterator[Callable[[float], None]]:
         then, earlier = marks[-1]
         if earlier < share < 1 and now - then > _SECONDS_BETWEEN_LINES:
             marks.append((now, share))
-            say(
-                f"{title}: {share:.0%}, about {(now - then) * (1 - share) / (share - earlier):.0f} s remaining"
-            )
+            seconds = (now - then) * (1 - share) / (share - earlier)
+            say(f"{title}: {share:.0%}, about {seconds:.0f} s remaining")
 
     yield line
