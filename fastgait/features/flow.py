@@ -12,7 +12,7 @@ from ..settings import FLOW_WIDTH, FRAME_RATE, WIDTH
 from .levels import Image, to_levels
 
 COLUMNS = slice((WIDTH - FLOW_WIDTH) // 2, (WIDTH + FLOW_WIDTH) // 2)
-_PAIRS_AT_ONCE = 16  # keeps the flow fields in the CPU's cache, and a long walk's memory flat
+_PAIRS_AT_ONCE = 80  # keeps a long walk's memory flat
 
 
 def flow_fields(walk: Walk, start: int, stop: int) -> NDArray[np.float32]:

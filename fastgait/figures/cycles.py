@@ -3,6 +3,7 @@
 All times are in seconds, so results do not depend on the frame rate.
 """
 
+import statistics
 from typing import Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ Estimator = Literal["minima", "burg"]
 SHORTEST_STEP, LONGEST_STEP = 0.32, 1.0
 _TICK = 0.04
 _BURG_MEMORY = 0.4
+_BINOMIAL = np.array([1, 4, 6, 4, 1]) / 16
 _FREQUENCIES = np.linspace(1 / LONGEST_STEP, 1 / SHORTEST_STEP, 256)
 
 
@@ -29,7 +31,7 @@ def _on_a_clock(times: Series, signal: Series) -> tuple[Series, Series]:
 def step_minima(times: Series, signal: Series) -> Series:
     """When the legs pass each other: the signal's deep minima, to a fraction of a frame."""
     ticks, values = _on_a_clock(times, signal)
-    smooth = np.convolve(np.pad(values, 2, mode="edge"), np.array([1, 4, 6, 4, 1]) / 16, mode="valid")
+    smooth = np.convolve(values.take(np.arange(-2, values.size + 2), mode="clip"), _BINOMIAL, mode="valid")
     before, own, after = smooth[:-2], smooth[1:-1], smooth[2:]
     dips = np.flatnonzero((own < before) & (own <= after) & (own < 0))
     kept: list[int] = []
@@ -45,21 +47,17 @@ def period_by_minima(times: Series, signal: Series) -> float | None:
     """The PRW paper's estimator: twice the median distance between neighbouring minima."""
     steps = np.diff(step_minima(times, signal))
     steps = steps[steps <= LONGEST_STEP]
-    return 2 * float(np.median(steps)) if steps.size else None
+    return 2 * statistics.median(steps.tolist()) if steps.size else None
 
 
 def period_by_burg(times: Series, signal: Series) -> float | None:
     """The flow paper's estimator: the peak of the maximum-entropy spectrum, by Burg's recursion."""
+    from ..kernels.rhythm import burg_peak
+
     values = _on_a_clock(times, signal)[1]
     if values.size * _TICK < 2 * SHORTEST_STEP or not values.any():
         return None
-    forward, backward, model = values[1:], values[:-1], np.ones(1)
-    for _ in range(min(round(_BURG_MEMORY / _TICK), values.size // 3)):
-        reflection = -2 * (forward @ backward) / (forward @ forward + backward @ backward + 1e-12)
-        model = np.append(model, 0.0)
-        model = model + reflection * model[::-1]
-        forward, backward = (forward + reflection * backward)[1:], (backward + reflection * forward)[:-1]
-    peak = int(np.abs(np.polyval(model, np.exp(2j * np.pi * _TICK * _FREQUENCIES))).argmin())
+    peak = burg_peak(values, min(round(_BURG_MEMORY / _TICK), values.size // 3), _TICK * _FREQUENCIES)
     return 2 / float(_FREQUENCIES[peak]) if 0 < peak < _FREQUENCIES.size - 1 else None
 
 

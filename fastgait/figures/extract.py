@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, pairwise
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,8 +62,8 @@ class Extraction:
                 raise UnreadableError(f"its figures are past the limit of {limits.mib(limits.FIGURE_BYTES)}")
         self.frames = len(figures)
         # Frames numbered 10, 20, 30 have no gaps; a handful numbered 4, 9, 30 do.
-        steps = np.diff([figure.number for figure in figures])
-        unit = int(steps.min()) if steps.size and np.median(steps) < 1.5 * steps.min() else 1
+        steps = [later.number - figure.number for figure, later in pairwise(figures)]
+        unit = min(steps) if steps and median(steps) < 1.5 * min(steps) else 1
         for figure in figures:
             figure.time = (figure.number - figures[0].number) / unit / self.frame_rate
         resized = len({figure.frame_shape for figure in figures}) > 1
@@ -76,7 +77,9 @@ class Extraction:
         scene = _opening(video_frames(self.clip.empty_scene)) if self.clip.empty_scene else opening
         if scene[0].planes.shape != opening[0].planes.shape:
             raise UnreadableError(f"the empty scene {self.clip.empty_scene} has another frame size")
-        interval = float(np.median(np.diff([frame.time for frame in opening]))) if opening[1:] else 1.0
+        interval = (
+            median(later.time - frame.time for frame, later in pairwise(opening)) if opening[1:] else 1.0
+        )
         channels = 3 if any(frame.planes[1:].std() > 0.5 for frame in opening[::32]) else 1
         segmenter = Segmenter([frame.planes[:channels] for frame in scene])
         camera, tracker = CameraWatch(), Tracker()

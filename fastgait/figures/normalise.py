@@ -1,6 +1,7 @@
 """Silhouettes to a Walk: keep the person, skip spoiled frames, scale, centre and face left."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ _HEIGHT_RANGE = (0.5, 1.5)
 _JUMP = 0.05
 
 
-@dataclass
+@dataclass(slots=True)
 class Figure:
     """The person in one frame. The crop has a margin of one pixel, so it may start at -1."""
 
@@ -29,10 +30,10 @@ class Figure:
     number: int = 0
     time: float = 0.0
     grey: NDArray[np.uint8] | None = None
+    height: int = field(init=False)
 
-    @property
-    def height(self) -> int:
-        return max(self.crop.shape[0] - 2, 0)
+    def __post_init__(self) -> None:
+        self.height = max(len(self.crop) - 2, 0)
 
     @property
     def spans_frame(self) -> bool:
@@ -75,7 +76,7 @@ def normalise(
     figures = _of_steady_height(figures)
     if not figures:
         return None
-    tops, heights = np.array([(figure.top, figure.height) for figure in figures]).T
+    tops, heights = np.array([f.top for f in figures]), np.array([f.height for f in figures], float)
     above = below = np.zeros(len(figures))
     if not cropped:
         above, below = _repairs(tops, heights), _repairs(tops + heights, heights)
@@ -83,7 +84,9 @@ def normalise(
     spacing = np.maximum(heights + below - above, _SHORTEST_FIGURE) / HEIGHT
     placements = np.column_stack([0.5 + above + spacing / 2, centres - spacing * (WIDTH - 1) / 2, spacing])
     times = np.array([figure.time for figure in figures])
-    travel = (figures[-1].left + figures[-1].head - figures[0].left - figures[0].head) / np.median(heights)
+    travel = (figures[-1].left + figures[-1].head - figures[0].left - figures[0].head) / median(
+        heights.tolist()
+    )
     # Toward the camera a walker drifts sideways too, but by less than a quarter of their height a second.
     mirrored = not cropped and bool(travel > min(0.5, 0.25 * (times[-1] - times[0])))
 

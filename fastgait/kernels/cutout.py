@@ -58,8 +58,9 @@ def redraw(crops: list[Bytes], placements: NDArray[np.float64], height: int, wid
     A placement is the crop's (row, column) under output pixel (0, 0), and the crop pixels per output pixel.
     """
     shapes = np.array([crop.shape for crop in crops], np.int64).reshape(-1, 2)
-    tallest, widest = shapes.max(axis=0, initial=0) + 2
-    pixels = np.concatenate([*(crop.reshape(-1) for crop in crops), np.zeros(LANES, np.uint8)])
+    tallest, widest = (shapes.max(axis=0, initial=0) + 2).tolist()
+    # NumPy would give up the GIL and wait for it again at every crop.
+    pixels = np.frombuffer(b"".join([*(crop.tobytes() for crop in crops), bytes(LANES)]), np.uint8)
     out = np.empty(len(crops) * height * width + LANES, np.uint8)
     space = (
         scratch(tallest * widest + LANES),

@@ -87,7 +87,7 @@ def formula(function: Callable[..., Any]) -> Any:
 def readable(array: NDArray[Any]) -> NDArray[Any]:
     """A flat read-only view, so that every memory layout shares one compiled signature."""
     flat = np.ascontiguousarray(array).reshape(-1)
-    flat.flags.writeable = False
+    flat.setflags(write=False)
     return flat.view(np.uint8) if flat.dtype == bool else flat
 
 
