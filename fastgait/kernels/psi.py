@@ -54,10 +54,10 @@ def _scale_frames(
     count, height, width = shape
     for frame in range(count):
         origin, found = frame * height * width, 0
-        # Listing the figure's blocks first spares two mispredicted branches a row.
+        # Listing the figure's blocks first spares two mispredicted branches a row. The last may overhang.
         for block in range(len(present)):
             filled[np.uint64(found)] = block
-            found += any_lane(load_some(fields, origin + block * LANES, flags_from(present[block, 0])) > 0)
+            found += block == len(present) - 1 or any_lane(load(fields, origin + block * LANES) > 0)
         low, high = splat(math.inf), splat(0)
         for index in range(found):
             at, lanes = origin + filled[index] * LANES, present[np.uint64(filled[index])]
