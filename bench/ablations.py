@@ -16,9 +16,8 @@ from fastgait.recognition.strips import Design
 from tests.realdata import DATA
 
 from .calibrate import STRANGERS_NAMED
-from .templates import GALLERY, PROBE_SETS, Templates
+from .templates import FOLDERS, GALLERY, PROBE_SETS, Templates
 
-FOLDERS = "casia-b", "casia-b-oblique"
 PAPERS = "gei", "prw-gei", "flow"
 DEPARTURES = {
     "defaults": (Settings(), {}),

@@ -8,14 +8,14 @@ import numpy as np
 from fastgait.api.enrolment import SECONDS_TO_NAME
 from fastgait.recognition.decision import CALIBRATED_SIZES, naming_threshold, too_close_to_call
 
-from .templates import GALLERY, PROBE_SETS, Templates
+from .templates import FOLDERS, GALLERY, PROBE_SETS, Templates
 
 STRANGERS_NAMED = 0.004
 
 
 def derive():
     """For each size, the distance that few strangers come within, whether people enrol one walk or four."""
-    data = Templates.of(("casia-b", "casia-b-oblique"), range(1, 63))
+    data = Templates.of(FOLDERS, range(1, 63))
     random = np.random.default_rng(0)
     for size in CALIBRATED_SIZES:
         limits = []

@@ -7,13 +7,13 @@ import cv2
 import pytest
 from threadpoolctl import threadpool_limits
 
-from .inputs import REAL
+from tests.realdata import REAL
 
 ROWS = {}
 
 
 @pytest.fixture
-def race(benchmark, request):
+def race(benchmark):
     """Time `function` as one contender for `job`. Notes put in the returned dict appear in the summary."""
 
     def run(job, contender, function, *, per=1, rounds=5, warm=True, setup=None):

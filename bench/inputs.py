@@ -9,13 +9,12 @@ import numpy as np
 from scipy import ndimage
 
 from fastgait import normalise_walk
+from fastgait.features.flow import COLUMNS
 from fastgait.sources.silhouettes import silhouette_batches
 from fastgait.synthetic import TAKES, Walker
 from tests import references
 from tests.helpers import encoded, tar_of, write_files
-from tests.realdata import DATA, casia_clips, casia_walks
-
-REAL = (DATA / "casia-b").is_dir()
+from tests.realdata import DATA, REAL, casia_clips, casia_walks
 
 
 @cache
@@ -49,7 +48,7 @@ def shapes(name):
     return {
         "1 frame": lambda: figures[10:11] > 127,
         "6,000 frames": lambda: np.resize(np.concatenate([walk.masks for walk in walks()]), (6000, 128, 100)),
-        "64x44": lambda: resized(figures[:, :, 6:94], 64, 44) > 127,
+        "64x44": lambda: resized(figures[:, :, COLUMNS], 64, 44) > 127,
         "1080p figure": lambda: np.pad(
             resized(figures[10:11], 1000, 780) > 127, ((0, 0), (40, 40), (570, 570))
         ),
@@ -75,7 +74,7 @@ def known_flows(name):
         return cases
     rows, columns = np.indices((128, 88))
     for index, walk in enumerate(walks()):
-        figure = walk.silhouettes[len(walk) // 2, :, 6:94]
+        figure = walk.silhouettes[len(walk) // 2, :, COLUMNS]
         if index % 2:
             figure = (
                 figure

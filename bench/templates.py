@@ -9,6 +9,7 @@ from fastgait.recognition.matching import Comparison
 from fastgait.recognition.strips import Strips
 from tests.realdata import casia_walks
 
+FOLDERS = ("casia-b", "casia-b-oblique")
 GALLERY = ("nm-01", "nm-02", "nm-03", "nm-04")
 PROBE_SETS = ("nm", "bg", "cl")
 

@@ -8,6 +8,7 @@ import pytest
 from scipy.sparse.linalg import splu
 
 from fastgait import label_components, optical_flow, poisson_field
+from fastgait.features.flow import COLUMNS
 from fastgait.kernels.background import Mixture
 from fastgait.kernels.histograms import flow_histograms
 from fastgait.kernels.psi import scaled_psi
@@ -82,7 +83,7 @@ FLOWS = {
 def test_flow(race, case, quality, contender):
     estimate, figures = (
         FLOWS[quality, contender],
-        [np.ascontiguousarray(w.silhouettes[:, :, 6:94]) for w in inputs.walks()],
+        [np.ascontiguousarray(w.silhouettes[:, :, COLUMNS]) for w in inputs.walks()],
     )
     stacks = {
         "128x88 walks": lambda: figures if quality == "fast" else figures[:1],
@@ -143,7 +144,10 @@ def test_psi(race, contender, function):
 )
 def test_histograms(race, contender, function):
     walk = inputs.walks()[0]
-    flow, inside = optical_flow(walk.silhouettes[:, :, 6:94]), np.ascontiguousarray(walk.masks[1:, :, 6:94])
+    flow, inside = (
+        optical_flow(walk.silhouettes[:, :, COLUMNS]),
+        np.ascontiguousarray(walk.masks[1:, :, COLUMNS]),
+    )
     ones = np.ones(len(flow), np.float32)
     race("flow histograms", contender, lambda: function(flow, inside, ones, ones), per=len(flow), rounds=25)
 

@@ -6,14 +6,14 @@ from hypothesis import settings
 import fastgait
 from fastgait.synthetic import write_dataset
 
-from .realdata import DATA
+from .realdata import REAL
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
 
 def pytest_collection_modifyitems(items):
-    if not (DATA / "casia-b").is_dir():
+    if not REAL:
         for item in items:
             if item.get_closest_marker("realdata"):
                 item.add_marker(pytest.mark.skip(reason="the public data sets are not here"))

@@ -10,6 +10,7 @@ from fastgait.sources.datasets import load_datasets
 from fastgait.sources.discover import discover
 
 DATA = Path(os.environ.get("FASTGAIT_DATA") or Path(__file__).parents[2] / "shared" / "data")
+REAL = (DATA / "casia-b").is_dir()
 
 
 def casia_clips(folder="casia-b", subjects=range(1, 125)):

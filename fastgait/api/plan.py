@@ -79,7 +79,8 @@ class Plan:
             try:
                 for clip in clips:
                     first.append(clip)
-                    sample += [clip] * bool(clip.files)
+                    if clip.files:
+                        sample.append(clip)
                     if len(sample) >= _SAMPLED_CLIPS:
                         break
             except UnreadableError:

@@ -179,6 +179,9 @@ def score(
 def sweep(
     parameter: sweeps.Parameter, cache: PathLike = DEFAULT_CACHE, method: str | None = None, **options: Any
 ) -> Sweep:
-    """Rank-1 against "lambda", "dimension" or "psi". `options` are those of `score`."""
+    """Rank-1 against "lambda", "dimension" or "psi".
+
+    `options` choose the split and matching, as in `score`.
+    """
     with study(cache, **options) as opened:
         return opened.sweep(parameter, method)

@@ -37,16 +37,15 @@ def progress(title: str) -> Iterator[Callable[[float], None]]:
             task = bar.add_task(title, total=1)
             yield lambda share: bar.update(task, completed=share)
         return
-    marks: list[tuple[float, float]] = []
+    mark: tuple[float, float] | None = None
 
     def line(share: float) -> None:
         """The pace is that since the last line, so compiling and resumed work do not skew it."""
+        nonlocal mark
         now = time.monotonic()
-        if not marks:
-            marks.append((now, share))
-        then, earlier = marks[-1]
+        then, earlier = mark = mark or (now, share)
         if earlier < share < 1 and now - then > _SECONDS_BETWEEN_LINES:
-            marks.append((now, share))
+            mark = now, share
             seconds = (now - then) * (1 - share) / (share - earlier)
             say(f"{title}: {share:.0%}, about {seconds:.0f} s remaining")
 

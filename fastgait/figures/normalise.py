@@ -1,6 +1,6 @@
 """Silhouettes to a Walk: keep the person, skip spoiled frames, scale, centre and face left."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from statistics import median
 
 import numpy as np
@@ -30,10 +30,10 @@ class Figure:
     number: int = 0
     time: float = 0.0
     grey: NDArray[np.uint8] | None = None
-    height: int = field(init=False)
 
-    def __post_init__(self) -> None:
-        self.height = max(len(self.crop) - 2, 0)
+    @property
+    def height(self) -> int:
+        return max(len(self.crop) - 2, 0)
 
     @property
     def spans_frame(self) -> bool:

@@ -1,6 +1,5 @@
 """The one place for JIT options, the compiled-code cache and the arrays that kernels accept."""
 
-import ctypes
 import hashlib
 import logging
 import math
@@ -19,7 +18,7 @@ from numpy.typing import DTypeLike, NDArray
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
 _CACHE_LINE = 64
 # Once it has freed one large block, glibc keeps smaller ones for reuse. Until then it returns each
-# kernel's working space to the system, and faulting that back in costs a fifth of a build.
+# kernel's working space to the system, and faulting that back in costs a fifth of a build from PNGs.
 np.empty(30 << 20, np.uint8)
 
 
@@ -95,5 +94,5 @@ def scratch(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """Zeros that start on a cache line."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -ctypes.addressof(ctypes.c_char.from_buffer(raw.data)) % _CACHE_LINE
+    start = -raw.ctypes.data % _CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)

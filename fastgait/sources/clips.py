@@ -99,7 +99,7 @@ def frame_series(names: list[str]) -> dict[str, list[tuple[int, str]]]:
     """
     series: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for name in names:
-        if match := _LAST_NUMBER.fullmatch(name.rpartition(".")[0]):
+        if match := _LAST_NUMBER.fullmatch(split_name(name)[0]):
             before, digits, after = match.groups()
             series[f"{before}{digits[:-18]}*{after}"].append((int(digits[-18:]), name))
     found = {}

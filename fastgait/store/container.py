@@ -127,18 +127,16 @@ class Reader:
     def templates(self, feature: str, rows: Sequence[int] | NDArray[np.intp]) -> NDArray[Any]:
         dtype, shape = json.loads(self._dataset(feature)[2])
         out = np.empty((len(rows), *shape), dtype)
-        flat, size = out.reshape(len(out), math.prod(shape)), math.prod(shape) * out.itemsize
+        flat, wanted = out.reshape(len(out), math.prod(shape)), np.asarray(rows).tolist()
 
-        def unpack(start: int, chunks: list[bytes]) -> None:
-            for index, chunk in enumerate(chunks, start):
-                flat[index] = np.frombuffer(zlib.decompress(chunk, bufsize=size), dtype)
+        def unpack(start: int) -> None:
+            batch = slice(start, start + _TEMPLATES_AT_ONCE)
+            for template, row in zip(flat[batch], wanted[batch], strict=True):
+                data = zlib.decompress(self.sound(feature, row).data, bufsize=template.nbytes)
+                template[:] = np.frombuffer(data, dtype)
 
-        wanted, starts = np.asarray(rows).tolist(), range(0, len(rows), _TEMPLATES_AT_ONCE)
-        batches = (
-            [self.sound(feature, row).data for row in wanted[s : s + _TEMPLATES_AT_ONCE]] for s in starts
-        )
         with ThreadPoolExecutor(2) as pool:
-            list(pool.map(unpack, starts, batches))
+            list(pool.map(unpack, range(0, len(out), _TEMPLATES_AT_ONCE)))
         return out
 
 
