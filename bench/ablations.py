@@ -3,20 +3,21 @@
 python -m bench.ablations
 """
 
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from fastgait import Settings, build_cache, score
-from fastgait.features.energy import gei
-from fastgait.features.robust import edge_directions
-from fastgait.recognition.strips import Design
+from fastgait.matchers.strips import Strips
+from fastgait.methods import gei, registry, robust
+from fastgait.methods.method import Method, Part, Template
+from fastgait.recognition.recogniser import Recogniser
 from tests.realdata import DATA
 
-from .calibrate import STRANGERS_NAMED
-from .templates import FOLDERS, GALLERY, PROBE_SETS, Templates
+from .calibrate import row
+from .templates import GALLERY, PROBE_SETS, Walks
 
 PAPERS = "gei", "prw-gei", "flow"
 DEPARTURES = {
@@ -28,24 +29,22 @@ DEPARTURES = {
     "`--match nearest`": (Settings(), {"match": "nearest"}),
     "body, cycles and accurate together": (Settings("body", "cycles", flow_quality="accurate"), {}),
 }
-DESIGNS = {
-    "`robust`": Design(),
-    "one LDA on the whole body": Design(rows=32, stride=32),
-    "strips that do not overlap": Design(stride=6),
-    "arithmetic mean of the strips": Design(geometric=False),
-    "torso at full weight": Design(torso_weight=1),
-    "almost no shrinkage": Design(shrinkage=0.001),
-    "no levelling": Design(levelling=0),
+(ROBUST,) = robust.METHOD.parts
+PARTS = {
+    "`robust`": ROBUST,
+    "no single cycles": replace(ROBUST, cycles=None),
+    "directions not sharpened": replace(ROBUST, matcher=Strips(sharpening=0)),
+    "one LDA on the whole body": replace(ROBUST, matcher=Strips(rows=32, stride=32)),
+    "strips that do not overlap": replace(ROBUST, matcher=Strips(stride=6)),
+    "no levelling": replace(ROBUST, matcher=Strips(levelling=0)),
+    "arithmetic mean of the strips": replace(ROBUST, matcher=Strips(geometric=False)),
+    "torso at full weight": replace(ROBUST, matcher=Strips(torso_weight=1)),
 }
-FEATURES = {
-    "GEI in place of edge directions": lambda walk: gei(walk)[::2, 2:98:2].reshape(32, -1),
-    "8 directions in place of 24": partial(edge_directions, directions=8),
-    "legs not centred": partial(edge_directions, centre_legs=False),
+TEMPLATES = {
+    "GEI in place of edge directions": lambda walk: gei.gei(walk)[::2, 2:98:2].reshape(32, -1, 1),
+    "8 directions in place of 24": lambda walk: robust.edge_directions(walk, directions=8)[0],
+    "legs not centred": lambda walk: robust.edge_directions(walk, centre_legs=False)[0],
 }
-
-
-def row(*cells):
-    print("|", " | ".join(cells), "|", flush=True)
 
 
 def triple(rates):
@@ -61,48 +60,36 @@ def departures(cache):
         row(name, *(f"{triple(three)} ({np.mean(three):.1f})" for three in rates))
 
 
-def rates(data, design, subjects, views):
+def rates(walks, method, subjects, takes):
     """Rank-1 for each probe set, among these subjects alone, pooled over the views."""
-    hits, among = np.zeros(len(data.values)), np.isin(data.subjects, subjects)
-    for view in views:
-        seen = among & (data.views == view)
-        people, distances = data.match(seen & np.isin(data.takes, GALLERY), seen, design)
-        hits[seen] = people[distances.argmin(axis=1)] == data.subjects[seen]
-    probes = among & np.isin(data.views, views) & ~np.isin(data.takes, GALLERY)
-    return [100 * hits[probes & data.in_set(name)].mean() for name in PROBE_SETS]
+    hits, among = np.zeros(len(walks.views)), np.isin(walks.subjects, subjects)
+    for view in set(walks.views):
+        seen = among & (walks.views == view)
+        gallery = walks.samples[seen & np.isin(walks.takes, takes)]
+        recogniser = Recogniser(method).fit(gallery).enrol(gallery)
+        hits[seen] = (
+            recogniser.people[recogniser.compare(walks.samples[seen]).argmin(axis=1)] == walks.subjects[seen]
+        )
+    return [100 * hits[among & walks.in_set(name)].mean() for name in PROBE_SETS]
 
 
-def named(data, design):
-    """Probes named rightly in galleries of ten from 001-060, at a threshold that few strangers pass."""
-    seen = (data.subjects <= 60) & (data.views == "090")
-    own, strangers = np.full(len(seen), np.inf), []
-    for group in range(6):
-        enrolled = (data.subjects - 1) // 10 == group
-        people, distances = data.match(seen & enrolled & np.isin(data.takes, GALLERY), seen, design)
-        right = people[distances.argmin(axis=1)] == data.subjects[seen]
-        own[np.flatnonzero(seen)[right]] = distances.min(axis=1)[right]
-        strangers += list(distances.min(axis=1)[~enrolled[seen]])
-    accepted = own <= np.quantile(strangers, STRANGERS_NAMED)
-    probes = seen & ~np.isin(data.takes, GALLERY)
-    return [100 * accepted[probes & data.in_set(name)].mean() for name in PROBE_SETS]
-
-
-def ablate(name, data, design=None):
-    views = "054", "090", "126"
-    splits = (range(1, 63), views), (range(63, 125), views), (range(1, 125), ["090"])
-    row(name, *(triple(rates(data, design, *split)) for split in splits), triple(named(data, design)))
-
-
-def parts_of_robust():
-    row("", "001-062, three views", "063-124, three views", "all 124, view 090", "named, 001-060")
-    data = Templates.of(FOLDERS, range(1, 125))
-    for name, design in DESIGNS.items():
-        ablate(name, data, design)
-    for name, feature in FEATURES.items():
-        ablate(name, Templates.of(FOLDERS, range(1, 125), feature))
+def parts_of_robust(cache):
+    parts = PARTS | {
+        name: Part(Template(f"t{i}", f), Strips()) for i, (name, f) in enumerate(TEMPLATES.items())
+    }
+    methods = {name: Method(f"m{index}", (part,)) for index, (name, part) in enumerate(parts.items())}
+    registry.METHODS.update({method.name: method for method in methods.values()})
+    build_cache(
+        [DATA / "casia-b", DATA / "casia-b-oblique"], cache, methods=[m.name for m in methods.values()]
+    )
+    row("", "001-062", "063-124", "063-124, one walk each")
+    splits = (range(1, 63), GALLERY), (range(63, 125), GALLERY), (range(63, 125), GALLERY[:1])
+    for name, method in methods.items():
+        walks = Walks.cached(cache, method)
+        row(name, *(triple(rates(walks, method, *split)) for split in splits))
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
-        departures(Path(folder, "cache.h5"))
-    parts_of_robust()
+        departures(Path(folder, "papers.h5"))
+        parts_of_robust(Path(folder, "robust.h5"))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from fastgait import normalise_walk
-from fastgait.features.flow import COLUMNS
+from fastgait.methods.flow import COLUMNS
 from fastgait.sources.silhouettes import silhouette_batches
 from fastgait.synthetic import TAKES, Walker
 from tests import references

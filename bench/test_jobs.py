@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import fastgait as library
-from fastgait.recognition.matching import Comparison, fuse
-from fastgait.recognition.subspace import Subspace, default_dimension
+from fastgait.matchers.subspace import default_dimension
+from fastgait.methods.registry import METHODS
+from fastgait.recognition.recogniser import Recogniser
+from fastgait.recognition.samples import Samples
 from fastgait.synthetic import Walker
 from tests.helpers import COMMAND, film, scene, write_video
 
@@ -39,10 +41,11 @@ def peers_rates(path):
     names, gei, prw, bins = np.load(path).values()
     people = np.unique([name[:3] for name in names], return_inverse=True)[1]
     gallery = np.array(["nm-01" <= name[4:9] <= "nm-04" for name in names])
-    for features in ([gei], [prw], bins.swapaxes(0, 1)[:4]):
-        fits = [(Subspace(t[gallery], people[gallery]), t) for t in features]
-        distances = fuse(
-            [(1, Comparison(m, m.embed(t[~gallery]), m.embed(t[gallery]), people[gallery])) for m, t in fits]
+    templates = {"gei": gei, "prw-gei": prw} | dict(zip(PLAIN[4:], bins.swapaxes(0, 1), strict=False))
+    walks = Samples.of(templates, people)
+    for method in PAPERS[1::2]:
+        distances = (
+            Recogniser(METHODS[method]).fit(walks[gallery]).enrol(walks[gallery]).compare(walks[~gallery])
         )
         yield 100 * np.mean(distances.argmin(axis=1) == people[~gallery])
 
@@ -94,8 +97,9 @@ def test_fit_and_score(race, solver, cache):
     dimension = default_dimension(len(people), people.max() + 1)
 
     def ours():
-        matcher = Subspace(gallery, people)
-        return people[matcher.compare(matcher.embed(probes), matcher.embed(gallery)).argmin(axis=1)]
+        enrolled = Samples.of({"prw-gei": gallery}, people)
+        recogniser = Recogniser(METHODS["prw-gei"], "nearest").fit(enrolled).enrol(enrolled)
+        return people[recogniser.compare(Samples.of({"prw-gei": probes})).argmin(axis=1)]
 
     predict = (lambda: peer_score.predict(gallery, people, probes, solver, dimension)) if solver else ours
     predicted, notes = race(

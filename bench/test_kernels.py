@@ -8,10 +8,10 @@ import pytest
 from scipy.sparse.linalg import splu
 
 from fastgait import label_components, optical_flow, poisson_field
-from fastgait.features.flow import COLUMNS
 from fastgait.kernels.background import Mixture
 from fastgait.kernels.histograms import flow_histograms
 from fastgait.kernels.psi import scaled_psi
+from fastgait.methods.flow import COLUMNS
 from fastgait.synthetic import Walker
 from tests import references
 from tests.helpers import film

@@ -11,8 +11,6 @@ Centre = Literal["head", "body"]
 Frames = Literal["balanced", "all", "cycles"]
 Quality = Literal["fast", "accurate"]
 
-# Raise this whenever a change to the code alters any template, so that stored ones are made again.
-ALGORITHMS = 1
 HEIGHT, WIDTH, FLOW_WIDTH = 128, 100, 88
 FRAME_RATE = 25.0  # assumed for frames without a clock, and the rate at which motion is expressed
 DEFAULT_CACHE, DEFAULT_GALLERY = "fastgait-cache.h5", "fastgait-gallery.h5"

@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -28,15 +29,49 @@ _TRAITS = {
     "waist": (0.066, 0.007, 0.001),
     "legs": (0.034, 0.003, 0.0005),
     "foot": (0.085, 0.008, 0.001),
+    "hair": (0.034, 0.008, 0.0005),
+    "parting": (-0.3, 0.8, 0.03),
+    "hem": (0.026, 0.005, 0.0003),
+    "calf": (0.033, 0.004, 0.0003),
+    "kick": (0.5, 0.2, 0.02),
+    "hips": (0.05, 0.007, 0.0),
+    "shoulders": (0.105, 0.01, 0.0),
 }
 
 
 @dataclass(frozen=True)
 class Walker:
-    """One walk by one made-up person. A take that starts with "bg" has a bag, and "cl" a coat."""
+    """One walk by one made-up person. A take that starts with "bg" has a bag, and "cl" a coat.
+
+    `view` is in degrees, as in CASIA-B: 0 from the front, and 90 from the side.
+    """
 
     person: int
     take: str = "nm-01"
+    view: float = 90
+
+    @cached_property
+    def traits(self) -> dict[str, float]:
+        """Lengths in body heights, angles in radians and the cycle in seconds."""
+        random = np.random.default_rng([self.person, *self.take.encode()])
+        own = np.random.default_rng(self.person).normal(size=len(_TRAITS))
+        traits = {
+            name: mean + people * z + walks * random.normal()
+            for (name, (mean, people, walks)), z in zip(_TRAITS.items(), own, strict=True)
+        }
+        return traits | {"phase": random.uniform(0, 2 * np.pi), "burden": random.uniform(0.7, 1.3)}
+
+    @property
+    def speed(self) -> float:
+        """Body heights a second."""
+        t = self.traits
+        return float(4 * (t["thigh"] + t["shin"]) * np.sin(t["swing"]) / t["cycle"])
+
+    def leg(self, phase: float) -> tuple[float, float]:
+        """How far the thigh and the shin point forward of straight down."""
+        t = self.traits
+        thigh = t["swing"] * np.sin(phase) + 0.08
+        return thigh, thigh - 0.08 - t["knee"] * max(np.cos(phase + t["kick"]), 0) ** 2
 
     def silhouettes(
         self,
@@ -48,55 +83,58 @@ class Walker:
         start: float = 0.86,
     ) -> NDArray[np.uint8]:
         """Anti-aliased frames of a walk to the left, beginning at `start` of the width."""
-        random = np.random.default_rng([self.person, *self.take.encode()])
-        own = np.random.default_rng(self.person).normal(size=len(_TRAITS))
-        traits = {
-            name: mean + people * z + walks * random.normal()
-            for (name, (mean, people, walks)), z in zip(_TRAITS.items(), own, strict=True)
-        }
-        first_phase, burden = random.uniform(0, 2 * np.pi), random.uniform(0.7, 1.3)
-        speed = 4 * (traits["thigh"] + traits["shin"]) * np.sin(traits["swing"]) / traits["cycle"]
+        along, across = np.sin(np.radians(self.view)), np.cos(np.radians(self.view))
         out = np.zeros((frames, *size), np.uint8)
         for index, image in enumerate(out):
             time = index / frame_rate
-            ground = complex(start * size[1] - speed * time * height, (size[0] + height) / 2)
-            for a, b, radius_a, radius_b in self._limbs(
-                traits, first_phase + 2 * np.pi * time / traits["cycle"], burden
+            ground = complex(start * size[1] - along * self.speed * time * height, (size[0] + height) / 2)
+            for side, (*ends, radius_a, radius_b) in self._limbs(
+                self.traits["phase"] + 2 * np.pi * time / self.traits["cycle"]
             ):
-                _draw(image, (ground + a * height, ground + b * height, radius_a * height, radius_b * height))
+                a, b = (ground + complex(end.real * along + side * across, end.imag) * height for end in ends)
+                _draw(image, (a, b + 1e-6j, radius_a * height, radius_b * height))
         return out
 
-    def _limbs(self, t: dict[str, float], phase: float, burden: float) -> Iterator[Limb]:
+    def _limbs(self, phase: float) -> Iterator[tuple[float, Limb]]:
+        """Each limb as seen from the side, and how far it lies from the body's middle plane."""
+
         def down(length: float, forward: float) -> Point:
             return complex(1j * length * np.exp(1j * forward))
 
-        legs = []
-        for side in (phase, phase + np.pi):
-            thigh = t["swing"] * np.sin(side) + 0.08
-            shin = thigh - 0.08 - t["knee"] * max(np.cos(side + 0.5), 0) ** 2
+        t, sides = self.traits, ((1, phase), (-1, phase + np.pi))
+        legs = {}
+        for side, own in sides:
+            thigh, shin = self.leg(own)
             knee = down(t["thigh"], thigh)
             ankle = knee + down(t["shin"], shin)
-            legs.append((knee, ankle, ankle + down(t["foot"], 1.45 + 0.7 * shin)))
-        hip = -1j * (max(point.imag for leg in legs for point in leg) + 0.02)
-        for knee, ankle, toe in legs:
-            yield hip, hip + knee, 1.6 * t["legs"], 1.1 * t["legs"]
-            yield hip + knee, hip + ankle, 1.1 * t["legs"], 0.75 * t["legs"]
-            yield hip + ankle, hip + toe, 0.024, 0.015
+            legs[side * t["hips"]] = knee, ankle, ankle + down(t["foot"], 1.45 + 0.7 * shin)
+        hip = -1j * (max(point.imag for leg in legs.values() for point in leg) + 0.02)
+        for offset, (knee, ankle, toe) in legs.items():
+            calf = hip + 0.65 * knee + 0.35 * ankle
+            yield offset, (hip, hip + knee, 1.6 * t["legs"], 1.1 * t["legs"])
+            yield offset, (hip + knee, calf, 1.1 * t["legs"], t["calf"])
+            yield offset, (calf, hip + ankle, t["calf"], t["hem"])
+            yield offset, (hip + ankle, hip + toe, 0.024, 0.015)
         shoulder = hip - down(0.81 - t["thigh"] - t["shin"] - 0.04, -t["lean"])
         head = shoulder - down(0.14, -t["nod"])
-        yield hip, shoulder, t["waist"], t["chest"]
-        yield shoulder, head, 0.03, 0.028
-        yield head, head + complex(-0.012, 0.022), t["head"], 0.8 * t["head"]
-        coat = 0.022 * burden * self.take.startswith("cl")
-        for side in (phase, phase + np.pi):
-            elbow = shoulder + down(0.17, t["arms"] * np.sin(side) - 0.05)
-            yield shoulder, elbow, 0.03 + coat, 0.025 + coat / 2
-            yield elbow, elbow + down(0.19, t["arms"] * np.sin(side) + t["elbow"]), 0.025 + coat / 2, 0.018
-        if coat:
-            yield shoulder, hip + 0.08j * burden, t["chest"] + coat, t["waist"] + 1.6 * coat
+        yield 0, (shoulder, head, 0.03, 0.028)
+        yield 0, (head, head + complex(-0.012, 0.022), t["head"], 0.8 * t["head"])
+        yield 0.02 * t["parting"], (head, head - down(0.036, t["parting"]), 0.8 * t["head"], t["hair"])
+        coat = 0.03 * t["burden"] * self.take.startswith("cl")
+        for side, own in sides:
+            elbow = shoulder + down(0.17, t["arms"] * np.sin(own + np.pi) - 0.05)
+            hand = elbow + down(0.19, t["arms"] * np.sin(own + np.pi) + t["elbow"])
+            yield side * t["shoulders"], (shoulder, elbow, 0.03 + coat, 0.025 + coat / 2)
+            yield side * t["shoulders"], (elbow, hand, 0.025 + coat / 2, 0.018)
+            yield side * 0.03, (hip, shoulder, t["waist"], t["chest"])
+            if coat:
+                yield (
+                    side * 0.03,
+                    (shoulder, hip + 0.08j * t["burden"], t["chest"] + coat, t["waist"] + 1.6 * coat),
+                )
         if self.take.startswith("bg"):
-            bag = shoulder + complex(0.09, 0.3 * burden - 0.15)
-            yield bag, bag + 0.09j, 0.06 * burden, 0.065 * burden
+            bag = shoulder + complex(0.09, 0.3 * t["burden"] - 0.15)
+            yield 0.1, (bag, bag + 0.09j, 0.06 * t["burden"], 0.065 * t["burden"])
 
 
 def _draw(image: NDArray[np.uint8], limb: Limb) -> None:

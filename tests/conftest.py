@@ -4,6 +4,7 @@ import pytest
 from hypothesis import settings
 
 import fastgait
+from fastgait.methods.registry import METHODS
 from fastgait.synthetic import write_dataset
 
 from .realdata import REAL
@@ -17,6 +18,14 @@ def pytest_collection_modifyitems(items):
         for item in items:
             if item.get_closest_marker("realdata"):
                 item.add_marker(pytest.mark.skip(reason="the public data sets are not here"))
+
+
+@pytest.fixture(autouse=True)
+def only_built_in_methods():
+    before = dict(METHODS)
+    yield
+    METHODS.clear()
+    METHODS.update(before)
 
 
 @pytest.fixture(scope="session")

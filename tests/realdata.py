@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from fastgait.figures.extract import Extraction
 from fastgait.settings import Settings
 from fastgait.sources.datasets import load_datasets
 from fastgait.sources.discover import discover
+from fastgait.walks.extract import Extraction
 
 DATA = Path(os.environ.get("FASTGAIT_DATA") or Path(__file__).parents[2] / "shared" / "data")
 REAL = (DATA / "casia-b").is_dir()

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from fastgait import FastgaitError, Settings, build_cache, register_method, score
-from fastgait.features import registry
+from fastgait.methods.method import Template
 from fastgait.store import journal
 from fastgait.store.cache import Cache
 from fastgait.store.files import beside, sole_writer
@@ -64,9 +64,9 @@ def test_only_new_or_changed_sequences_are_computed(tree, walkers, path, tmp_pat
 
 def test_adding_a_method_computes_only_that_method(tree, path, tmp_path, monkeypatch):
     build_cache(tree, path, methods="prw-gei")
-    computed, compute = set(), registry.Feature.compute
+    computed, compute = set(), Template.compute
     monkeypatch.setattr(
-        registry.Feature, "compute", lambda self, walk: computed.add(self.name) or compute(self, walk)
+        Template, "compute", lambda self, walk: computed.add(self.name) or compute(self, walk)
     )
     build_cache(tree, path, methods="geni")
     assert computed == {"geni"}
@@ -100,9 +100,7 @@ def test_views_are_chosen_and_added(tree, path):
     assert build_cache(tree, path, methods="gei", views="090").sequences == 21
 
 
-def test_a_users_method_is_cached_scored_and_kept_current(tree, path, monkeypatch):
-    for table in (registry.METHODS, registry.FEATURES):
-        monkeypatch.setitem(table, "widths", None)
+def test_a_users_method_is_cached_scored_and_kept_current(tree, path):
     register_method("widths", lambda walk: walk.masks.sum(axis=2).mean(axis=0))
     build_cache(tree, path, methods="widths")
     assert score(path).results[0].correct == 4

@@ -68,7 +68,8 @@ def test_only_the_first_run_compiles(tree, tmp_path):
         ("sweep psi --cache gei.h5", "--method prw-sweep"),
         ("report --cache gei.h5 --out gei.h5", "must end in .html"),
         ("identify tree/001/nm-01", "no gallery"),
-        ("enroll ana tree", "several clips"),
+        ("enroll ana tree", "name 2 subjects"),
+        ("inspect tree", "several clips"),
         ("inspect nowhere.mp4", "does not exist"),
     ],
 )

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from fastgait import FastgaitError, Settings, normalise_walk, templates
-from fastgait.figures import cycles
 from fastgait.synthetic import Walker
+from fastgait.walks import cycles
 
 
 @pytest.fixture(scope="module")

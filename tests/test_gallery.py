@@ -7,10 +7,15 @@ import h5py
 import numpy as np
 import pytest
 
-from fastgait import FastgaitError, Gallery
+from fastgait import FastgaitError, Gallery, normalise_walk, register_method
+from fastgait.jobs import roster
+from fastgait.matchers.strips import Strips
+from fastgait.methods import robust
+from fastgait.methods.registry import METHODS
 from fastgait.store.files import beside
+from fastgait.synthetic import Walker
 
-from .helpers import COMMAND, masks_of, refusal, run
+from .helpers import COMMAND, film, masks_of, refusal, run
 
 
 @pytest.fixture
@@ -50,7 +55,7 @@ def test_too_little_evidence_names_nobody(gallery, clip, tmp_path):
     with pytest.raises(FastgaitError, match="too short"):
         gallery.enroll("ana", [clip(6, "nm-01"), short])
     assert "ana" not in gallery.people()
-    gallery.enroll("twin", [clip(1, f"nm-0{take}") for take in (1, 2, 3)])
+    gallery.enroll("twin", [clip(1, f"nm-0{take}") for take in (1, 2, 3)], force=True)
     assert "too close to call" in gallery.identify(clip(1, "nm-05"), threshold=10)[0].reason
 
 
@@ -61,8 +66,15 @@ def test_other_methods_rank_but_name_only_with_a_threshold(gallery, clip):
 
 
 def test_forget_leaves_no_bytes_behind(gallery, clip):
+    first = gallery.clips("person 1")[0]
     with h5py.File(gallery.path) as file:
         chunks = [data.id.read_direct_chunk((0,) * data.ndim)[1] for data in file["templates"].values()]
+        chunks += [
+            data.id.read_direct_chunk((0,))[1]
+            for key, data in file["walks"].items()
+            if key.startswith(first.id)
+        ]
+        chunks += [file["fit"][name][:].tobytes()[:4000] for name in ("0.mean_", "0.axes_", "0.entries")]
     beside(gallery.path, "new").write_bytes(gallery.path.read_bytes())
     assert all(chunk in gallery.path.read_bytes() for chunk in chunks)
     gallery.identify(clip(1, "nm-05"))
@@ -84,7 +96,7 @@ def test_names_may_be_any_text(clip, tmp_path):
     for person, name in enumerate(names, 1):
         gallery.enroll(name, clip(person, "nm-01"))
     assert [entry["name"] for entry in json.loads(run("list", "--json", *option).stdout)["people"]] == sorted(
-        names
+        map(str.strip, names)
     )
     listing = run("list", *option).stdout
     assert "[bold]x[/]" in listing and "\x1b" not in listing and len(listing.splitlines()) == 6
@@ -94,7 +106,9 @@ def test_names_may_be_any_text(clip, tmp_path):
 
 def test_concurrent_and_killed_enrolments_lose_nothing(gallery, clip):
     def enrol(name, person):
-        return subprocess.Popen([*COMMAND, "enroll", name, clip(person, "nm-01"), "--gallery", gallery.path])
+        return subprocess.Popen(
+            [*COMMAND, "enroll", name, clip(person, "nm-01"), "--force", "--gallery", gallery.path]
+        )
 
     before, started = gallery.people(), time.monotonic()
     assert [process.wait() for process in [enrol(f"new {person}", person) for person in (6, 7, 8)]] == [
@@ -125,3 +139,109 @@ def test_identify_prints_json_and_goes_on_past_a_bad_clip(gallery, clip, tmp_pat
 def test_a_cache_is_not_a_gallery(cache, clip):
     with pytest.raises(FastgaitError, match="not a fastgait gallery"):
         Gallery(cache).enroll("ana", clip(1, "nm-01"))
+
+
+def test_someone_who_alone_looks_different_captures_no_strangers(gallery):
+    def narrowed(person, take):
+        return np.ascontiguousarray(Walker(person, take).silhouettes(40, (120, 480), height=100)[:, :, ::2])
+
+    gallery.enroll("odd", [narrowed(6, f"nm-0{take}") for take in (1, 2, 3)])
+    results = gallery.identify([narrowed(person, "nm-05") for person in range(6, 17)])
+    assert sum(result.candidates[0].name == "odd" for result in results) > 8
+    assert [result.match for result in results] == ["odd"] + [None] * 10
+
+
+def test_arrays_walks_and_folders_are_clips(walkers, tmp_path):
+    gallery, mattes = Gallery(tmp_path / "g.h5"), Walker(3).silhouettes(55, (120, 280), height=80)
+    assert gallery.enroll("folder", walkers / "001") == 10
+    assert gallery.enroll("masks", list(masks_of(2, frames=30)), force=True) == 1
+    assert gallery.enroll("frames", film(mattes)) == 1
+    assert gallery.enroll("walk", normalise_walk(masks_of(4, frames=30)), force=True) == 1
+    results = gallery.identify(
+        [walkers / "001/nm-01", masks_of(2, frames=30), film(mattes)[..., 1], masks_of(4, frames=30)]
+    )
+    assert [result.candidates[0].name for result in results] == ["folder", "masks", "frames", "walk"]
+    with pytest.raises(FastgaitError, match="not int"):
+        gallery.identify([3])
+
+
+def test_a_wrong_clip_is_refused_or_listed_and_removed(gallery, clip):
+    option = "--gallery", gallery.path
+    assert "clearly matches person 2" in refusal(run("enroll", "person 1", clip(2, "nm-05"), *option))
+    assert run("enroll", "person 1", clip(2, "nm-05"), "--force", *option).returncode == 0
+    (line,) = [line for line in run("list", "person 1", *option).stdout.splitlines() if "nm-05" in line]
+    assert run("forget", "person 1", "--clip", line.split()[0], *option).returncode == 0
+    assert gallery.forget("person 1", clip=clip(1, "nm-02")) == 1
+    assert [enrolled.clip[:5] for enrolled in gallery.clips("person 1")] == ["nm-01", "nm-03"]
+    with pytest.raises(FastgaitError, match="no clip called"):
+        gallery.forget("person 1", clip=clip(1, "nm-02"))
+
+
+def test_spaces_and_letter_case_make_no_second_person(gallery, clip):
+    assert gallery.enroll(" person 1\t", clip(1, "nm-04")) == 1 and gallery.people()["person 1"] == 4
+    with pytest.raises(FastgaitError, match="person 1 is already enrolled.*letter case"):
+        gallery.enroll("Person 1", clip(1, "nm-05"))
+    with pytest.raises(FastgaitError, match="Did you mean person 1"):
+        gallery.forget("PERSON 1")
+
+
+def test_identify_fits_nothing_and_a_large_gallery_is_not_fitted_again(gallery, clip, monkeypatch):
+    monkeypatch.setattr(Strips, "fit", None)
+    monkeypatch.setattr(roster, "_GROWTH_PER_PERSON", 1)
+    gallery.enroll("person 6", [clip(6, "nm-01"), clip(6, "nm-02")])
+    gallery.enroll("person 1", clip(1, "nm-04"))
+    results = Gallery(gallery.path).identify([clip(6, "nm-05"), clip(1, "nm-05")])
+    assert [result.candidates[0].name for result in results] == ["person 6", "person 1"]
+
+
+def test_a_damaged_fit_is_made_again(gallery, clip):
+    expected = gallery.identify(clip(2, "nm-05"))[0]
+    with h5py.File(gallery.path, "r+") as file:
+        file["fit/0.entries"][1] = 7
+    assert dict(gallery.identify(clip(2, "nm-05"))[0].candidates) == pytest.approx(
+        dict(expected.candidates), rel=1e-3
+    )
+
+
+def test_a_new_version_of_a_template_is_made_from_the_silhouettes(gallery, clip, monkeypatch):
+    expected = dict(gallery.identify(clip(2, "nm-05"), method="gei")[0].candidates)
+    for template in (robust.EDGES, gei := METHODS["gei"].parts[0].template):
+        monkeypatch.setitem(vars(template), "version", 99)
+    monkeypatch.setitem(vars(gei), "function", lambda walk, old=gei.function: 255 - old(walk))
+    for _ in ("made in memory", "stored"):
+        found = Gallery(gallery.path).identify(clip(2, "nm-05"), method="gei")[0]
+        assert dict(found.candidates) == pytest.approx(expected, rel=1e-2)
+        assert Gallery(gallery.path).identify(clip(2, "nm-05"))[0].match == "person 2"
+        gallery.calibrate(store="default")
+    with h5py.File(gallery.path) as file:
+        assert (
+            all(b"99" in row[0] for row in file["signatures/gei"]) and file["templates/gei"][0, 0, 0] == 255
+        )
+
+
+def test_a_users_method_names_people_once_calibrated(gallery, clip):
+    register_method("widths", lambda walk: walk.weights() @ walk.masks.sum(axis=2))
+    (result,) = gallery.identify(clip(2, "nm-01"), method="widths")
+    assert (result.match, result.candidates[0].name) == (None, "person 2")
+    gallery.calibrate(method="widths", store=result.candidates[0].distance * 1.01)
+    assert gallery.identify(clip(2, "nm-01"), method="widths")[0].match == "person 2"
+    register_method("widths", lambda walk: walk.weights() @ walk.masks.sum(axis=1))
+    with pytest.raises(FastgaitError, match="changed since its threshold"):
+        gallery.identify(clip(2, "nm-05"), method="widths")
+
+
+def test_calibrate_counts_what_identify_does_and_stores_a_choice(gallery, clip, walkers):
+    option, before = ("--gallery", gallery.path), gallery.calibrate()
+    assert (before.own_passes, before.stranger_passes, before.suggested) == (15, 15, None)
+    others = [walkers / "007", clip(1, "nm-05")]
+    after = json.loads(run("calibrate", *others, "--json", *option).stdout)
+    for old, new in zip(before.rates, after["rates"], strict=True):
+        named = sum(bool(result.match) for result in gallery.identify(others, threshold=old.threshold))
+        assert new["strangers_named"] == old.strangers_named + named
+    assert named and before.rates[-1].named_rightly > 10
+    assert "too little data" in refusal(run("calibrate", "--store", "suggested", *option))
+    assert "too little data" in run("calibrate", "--store", 0.01, *option).stdout
+    gallery.forget("person 5")
+    assert [(r.match, r.threshold) for r in gallery.identify(clip(1, "nm-05"))] == [(None, 0.01)]
+    gallery.calibrate(store="default")
+    assert gallery.identify(clip(1, "nm-05"))[0].match == "person 1"

@@ -395,11 +395,11 @@ def test_a_users_own_layout_and_protocol(tmp_path):
     ("text", "cause"),
     [
         ("[lab", "not valid TOML"),
-        ("[lab]\nlayout = []", "unknown key 'layout'"),
-        ("[lab]\nlayouts = '{subject}/{take}'", "layouts must be list"),
+        ("[lab]\nlayout = []", "unknown field `layout`"),
+        ("[lab]\nlayouts = '{subject}/{take}'", "Expected `array`, got `str` - at `layouts`"),
         ("[lab]\nlayouts = ['{subject}']", "needs {subject} and {take}"),
         ("[casia-b]\npatterns = {take = '('}", "not valid"),
-        ("[casia-b.protocols.mine]\nprobes = {}", "needs the key 'gallery'"),
+        ("[casia-b.protocols.mine]\nprobes = {}", "missing required field `gallery`"),
         ("lab = 3", "must be a table"),
     ],
 )

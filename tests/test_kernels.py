@@ -82,7 +82,7 @@ def test_edge_histograms_match_numpy():
     frames, weights = Walker(1).silhouettes(5, (128, 96), height=126, start=0.6), np.arange(5) / 10
     expected = references.edge_histograms(frames, weights, 24)
     np.testing.assert_allclose(
-        edges.edge_histograms(frames, weights, 24), expected, atol=0.01 * expected.max()
+        [*edges.edge_histograms(frames, weights, 24, [2, 5])][-1], expected, atol=0.01 * expected.max()
     )
 
 
@@ -162,7 +162,7 @@ def test_any_memory_layout_gives_the_same_result_without_compiling_again(functio
         np.testing.assert_array_equal(function(same), expected)
     function(frames[:2, :9, :1])
     for kernel in (poisson._solve_frames, components._label_frames, flow._flow_frames, background._update):
-        assert len(kernel.signatures) <= 1
+        assert not kernel.compiled or len(kernel.compiled.signatures) == 1
 
 
 @pytest.mark.parametrize(("function", "dtype"), FUNCTIONS)
@@ -195,6 +195,6 @@ def test_kernels_compile_to_vector_instructions():
         (components._label_frames, comparison),
     ):
         # Code loaded from the cache cannot be inspected.
-        fresh = numba.jit(**kernel.targetoptions)(kernel.py_func)
-        fresh.compile(kernel.signatures[0])
+        fresh = numba.jit(**kernel.compiled.targetoptions)(kernel.compiled.py_func)
+        fresh.compile(kernel.compiled.signatures[0])
         assert re.search(instruction, fresh.inspect_asm(fresh.signatures[0]))

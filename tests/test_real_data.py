@@ -7,9 +7,10 @@ import av
 import numpy as np
 import pytest
 
-from bench.calibrate import open_set_rates
-from bench.templates import Templates
+from bench.calibrate import MIXES, mixed_rates, side_view_rates
+from bench.templates import Walks
 from fastgait import build_cache, read_walks, score, segment
+from fastgait.methods import robust
 
 from .realdata import DATA, kth_passes
 
@@ -47,11 +48,25 @@ def test_robust_under_bags_and_coats(casia_b):
     ).all()
 
 
-def test_robust_at_and_across_other_views(tmp_path):
-    build_cache([DATA / "casia-b", DATA / "casia-b-oblique"], tmp_path / "c.h5", methods="robust")
-    assert min(score(tmp_path / "c.h5", view=view).mean("robust") for view in ("054", "126")) >= 95.5
+@pytest.fixture(scope="module")
+def three_views(tmp_path_factory):
+    path = tmp_path_factory.mktemp("casia") / "views.h5"
+    return build_cache([DATA / "casia-b", DATA / "casia-b-oblique"], path, methods="robust").cache
+
+
+def test_one_gallery_walk_a_person(casia_b, tmp_path):
+    own = tmp_path / "one.toml"
+    own.write_text(
+        '[casia-b.protocols.one]\ngallery = ["nm-01"]\nprobes = { all = ["nm-0[56]", "bg-*", "cl-*"] }'
+    )
+    (result,) = score(casia_b, "robust", protocol="one", datasets_file=own).results
+    assert result.total == 744 and result.total - result.correct <= 12
+
+
+def test_robust_at_and_across_other_views(three_views):
+    assert min(score(three_views, view=view).mean("robust") for view in ("054", "126")) >= 95.5
     assert (
-        np.array([result.rank1 for result in score(tmp_path / "c.h5", protocol="cross-view").results])
+        np.array([result.rank1 for result in score(three_views, protocol="cross-view").results])
         >= [96, 92, 75]
     ).all()
 
@@ -78,11 +93,14 @@ def test_raw_frames_build_at_every_view_and_agree_with_pretreated_ones(casia_b, 
     assert [result.correct for result in normal] == [4] * 6
 
 
-def test_strangers_are_rejected():
-    held_out = Templates.of(["casia-b"], range(63, 125))
-    for size, floor in ((1, 0.75), (3, 0.75), (10, 0.75), (31, 0.9)):
-        strangers, _, normal, _, _ = open_set_rates(held_out, size)
-        assert strangers <= 0.02 and normal >= floor
+def test_strangers_are_rejected_and_enrolled_people_named(three_views):
+    walks = Walks.cached(three_views, robust.METHOD)
+    for size, coats in ((1, 0.55), (3, 0.55), (31, 0.8)):
+        strangers, _, normal, _, coat = side_view_rates(walks, size)
+        assert strangers <= 0.02 and normal >= 0.9 and coat >= coats
+    for mix in MIXES:
+        _, worst_view, normal = mixed_rates(walks, mix, 10, 12)
+        assert worst_view <= 0.02 and normal >= 0.9
 
 
 def test_weizmann_masks():

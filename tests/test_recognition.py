@@ -1,3 +1,6 @@
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,10 +12,23 @@ from sklearn.metrics import average_precision_score, roc_curve, top_k_accuracy_s
 from sklearn.pipeline import make_pipeline
 
 from fastgait.evaluation import metrics
-from fastgait.recognition import strips
-from fastgait.recognition.algebra import class_means
-from fastgait.recognition.matching import MATCHERS, Comparison, fuse, fusion_weights
-from fastgait.recognition.subspace import Subspace, default_dimension, principal_axes
+from fastgait.matchers import strips
+from fastgait.matchers.algebra import class_means
+from fastgait.matchers.direct import Direct
+from fastgait.matchers.masks import PairMasked
+from fastgait.matchers.matcher import Training
+from fastgait.matchers.subspace import Subspace, default_dimension, principal_axes
+from fastgait.methods import flow, robust
+from fastgait.recognition.recogniser import Recogniser
+from fastgait.recognition.samples import Samples
+
+MATCHERS = {
+    "direct": Direct,
+    "lda": Subspace,
+    "masked": PairMasked,
+    "enhanced": partial(Subspace, by_spread=True),
+    "strips": strips.Strips,
+}
 
 
 def people(count, walks, shape=(300,), seed=0):
@@ -34,7 +50,7 @@ def test_subspace_matches_scikit_learn():
     gallery, labels, probes = people(20, 5)
     peer = make_pipeline(PCA(36, svd_solver="full"), LinearDiscriminantAnalysis()).fit(gallery, labels)
     expected = cdist(peer.transform(probes), peer.transform(gallery))
-    found = distances(Subspace(gallery, labels), gallery, probes)
+    found = distances(Subspace().fit(Training(gallery, labels)), gallery, probes)
     np.testing.assert_allclose(found / found.mean(), expected / expected.mean(), atol=2e-3)
     assert default_dimension(496, 124) == 140
 
@@ -43,7 +59,7 @@ def test_one_walk_a_person_is_plain_matching_in_the_gallerys_span():
     gallery, labels, probes = people(10, 1)
     peer = PCA(9).fit(gallery)
     found, expected = (
-        distances(Subspace(gallery, labels), gallery, probes),
+        distances(Subspace().fit(Training(gallery, labels)), gallery, probes),
         cdist(peer.transform(probes), peer.transform(gallery)),
     )
     np.testing.assert_allclose(found / found.mean(), expected / expected.mean(), atol=2e-3)
@@ -51,7 +67,8 @@ def test_one_walk_a_person_is_plain_matching_in_the_gallerys_span():
 
 def test_narrowing_equals_fitting_afresh():
     gallery, labels, probes = people(20, 5)
-    narrowed, fresh = Subspace(gallery, labels, 60).narrowed(30), Subspace(gallery, labels, 30)
+    narrowed, fresh = Subspace(60).fit(Training(gallery, labels)), Subspace(30).fit(Training(gallery, labels))
+    narrowed.narrow(30)
     np.testing.assert_allclose(
         distances(narrowed, gallery, probes), distances(fresh, gallery, probes), rtol=1e-2
     )
@@ -71,14 +88,14 @@ def test_direct_matching_is_the_city_block_distance():
     gallery, labels, probes = people(9, 2, (30, 40))
     expected = cdist(probes.reshape(9, -1), gallery.reshape(18, -1), "cityblock")
     np.testing.assert_array_equal(
-        distances(MATCHERS["direct"](gallery, labels, None), gallery, probes), expected
+        distances(MATCHERS["direct"]().fit(Training(gallery, labels)), gallery, probes), expected
     )
 
 
 def test_pair_masks_ignore_what_is_still_in_either_template():
     gallery, labels, probes = people(6, 3, (20, 20))
     gallery[:, :5] = 255
-    matcher, changed = MATCHERS["masked"](gallery, labels, None), probes.copy()
+    matcher, changed = MATCHERS["masked"]().fit(Training(gallery, labels)), probes.copy()
     changed[:, :5] = 90
     np.testing.assert_array_equal(distances(matcher, gallery, changed), distances(matcher, gallery, probes))
 
@@ -87,7 +104,7 @@ def test_pair_masks_ignore_what_is_still_in_either_template():
 @pytest.mark.parametrize(("count", "walks"), [(1, 1), (1, 3), (2, 1), (3, 2), (12, 1), (12, 4)])
 def test_every_matcher_works_on_any_gallery_and_scores_probes_independently(name, count, walks):
     gallery, labels, probes = people(count, walks, (32, 4, 6))
-    matcher = MATCHERS[name](gallery, labels, None)
+    matcher = MATCHERS[name]().fit(Training(gallery, labels))
     together = distances(matcher, gallery, probes)
     assert (labels[together.argmin(axis=1)] == np.arange(count)).all()
     np.testing.assert_allclose(
@@ -99,7 +116,7 @@ def test_every_matcher_works_on_any_gallery_and_scores_probes_independently(name
 def test_identical_templates_break_no_matcher(name):
     gallery = np.full((4, 32, 4, 6), 100, np.uint8)
     assert np.isfinite(
-        distances(MATCHERS[name](gallery, np.array([0, 0, 1, 1]), None), gallery, gallery)
+        distances(MATCHERS[name]().fit(Training(gallery, np.array([0, 0, 1, 1]))), gallery, gallery)
     ).all()
 
 
@@ -108,26 +125,35 @@ def test_a_spoiled_torso_cannot_veto_and_people_left_out_of_the_fit_are_matched(
     gallery, labels, probes = people(60, 2, (32, 4, 6))
     probes[:, 6:20] = np.roll(probes[:, 6:20], 1, axis=0)
     assert (
-        labels[distances(strips.Strips(gallery, labels), gallery, probes).argmin(axis=1)] == np.arange(60)
+        labels[distances(strips.Strips().fit(Training(gallery, labels)), gallery, probes).argmin(axis=1)]
+        == np.arange(60)
     ).all()
 
 
 def test_fusion_follows_the_papers_equation():
-    parts, normalised = [], []
-    for seed in range(4):
+    method = replace(flow.METHOD, parts=tuple(replace(part, matcher=Direct()) for part in flow.METHOD.parts))
+    galleries, walks, normalised = {}, {}, []
+    for seed, part in enumerate(method.parts):
         gallery, labels, probes = people(6, 3, seed=seed)
-        matcher = MATCHERS["direct"](gallery, labels, None)
-        parts.append(Comparison(matcher, probes, gallery, labels, "nearest"))
-        normalised.append(
-            cdist(probes, gallery, "cityblock")
-            / cdist(gallery, gallery, "cityblock")[labels[:, None] != labels].mean()
-        )
-    fused = fuse(
-        list(zip(fusion_weights(["mii", "mdi-right", "mdi-left", "mdi-up"], 0.3), parts, strict=True))
-    )
+        galleries[part.template.name], walks[part.template.name] = gallery, probes
+        between = cdist(gallery, gallery, "cityblock")[labels[:, None] != labels].mean()
+        normalised.append(cdist(probes, gallery, "cityblock") / between)
+    enrolled = Samples.of(galleries, labels)
+    fused = Recogniser(method, "nearest", 0.3).fit(enrolled).enrol(enrolled).compare(Samples.of(walks))
     np.testing.assert_allclose(
         fused * (0.3 + 3 * 0.7), 0.3 * normalised[0] + 0.7 * sum(normalised[1:]), rtol=1e-5
     )
+
+
+def test_a_recogniser_is_restored_and_grown_to_the_same_distances():
+    gallery, labels, probes = people(7, 3, (32, 24, 24))
+    order = np.r_[1:18, 0, 18:21]
+    enrolled, probes = Samples.of({"robust": gallery[order]}, labels[order]), Samples.of({"robust": probes})
+    whole = Recogniser(robust.METHOD, "looks").fit(enrolled[:17]).enrol(enrolled)
+    state = Recogniser(robust.METHOD, "looks").fit(enrolled[:17]).enrol(enrolled[:17]).state()
+    grown = Recogniser(robust.METHOD, "looks").restore(state, enrolled[:17]).enrol_more(enrolled)
+    np.testing.assert_allclose(grown.distances(probes), whole.distances(probes), rtol=1e-3)
+    np.testing.assert_allclose(grown.distances(probes[2:3]), whole.distances(probes)[2:3], rtol=1e-3)
 
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=30))

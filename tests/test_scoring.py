@@ -9,7 +9,7 @@ import pytest
 
 import fastgait
 from fastgait import FastgaitError, Settings, build_cache, score, sweep
-from fastgait.features.registry import METHODS
+from fastgait.methods.registry import METHODS
 
 
 def rates(scores):

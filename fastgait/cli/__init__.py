@@ -56,6 +56,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "inspect": people.inspect,
     "enroll": people.enroll,
     "identify": people.identify,
+    "calibrate": people.calibrate,
     "list": people.list_people,
     "forget": people.forget,
 }

@@ -6,11 +6,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from ..text import plain
+
 _SECONDS_BETWEEN_LINES = 10
 
 
 def say(message: str) -> None:
-    from ..evaluation.tables import plain
 
     print(plain(message), file=sys.stderr, flush=True)
 

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from ..settings import DEFAULT_CACHE, Centre, Frames, Quality, Settings
+from ..text import plain
 from . import options
 from .console import progress, say
 
 if TYPE_CHECKING:
-    from ..api.build import BuildSummary
+    from ..jobs.build import BuildSummary
 
 _EXAMPLES_SHOWN = 5
 
@@ -55,7 +56,7 @@ def build_cache(
       fastgait build-cache GaitDatasetB-silh.zip --view 090 --method all
       fastgait build-cache my-clips.csv --cache mine.h5
     """
-    from ..api import build
+    from ..jobs import build
 
     with progress("Building") as advance:
         summary = build.build_cache(
@@ -76,7 +77,6 @@ def build_cache(
 
 
 def _summarise(summary: "BuildSummary") -> None:
-    from ..evaluation.tables import plain
 
     for file, cause in summary.unreadable:
         say(f"warning: skipped {file}: {cause}.")
@@ -109,7 +109,6 @@ def _summarise(summary: "BuildSummary") -> None:
 
 def datasets(datasets: options.Datasets = None) -> None:
     """List the data sets whose layouts are known."""
-    from ..evaluation.tables import plain
     from ..sources.datasets import load_datasets
 
     for dataset in load_datasets(datasets).values():
@@ -139,7 +138,7 @@ def demo(
     """
     from tempfile import TemporaryDirectory
 
-    from ..api import build, scoring
+    from ..jobs import build, scoring
     from ..synthetic import write_dataset
 
     with TemporaryDirectory() as scratch:

@@ -9,7 +9,7 @@ Cache = Annotated[Path, Option(metavar="FILE", help="The feature cache.")]
 Gallery = Annotated[Path, Option(metavar="FILE", help="The enrolment gallery.")]
 Datasets = Annotated[Path | None, Option(metavar="FILE", help="Your own layouts and protocols, in TOML.")]
 Clips = Annotated[
-    list[str], Argument(metavar="CLIP", help="Videos, folders of silhouette frames or .pkl files.")
+    list[str], Argument(metavar="CLIP", help="Videos, array files, or folders of frames or of clips.")
 ]
 Name = Annotated[str, Argument(metavar="NAME", help="Any text.")]
 EmptyScene = Annotated[
@@ -37,4 +37,8 @@ FusionLambda = Annotated[
 Match = Annotated[
     Literal["mean", "nearest"] | None,
     Option(help="Match to each person's mean or nearest walk. Default: the protocol's."),
+]
+GalleryMethod = Annotated[
+    str | None,
+    Option(metavar="M", help="Default: the gallery's own. Others have no threshold until calibrated."),
 ]

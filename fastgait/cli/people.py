@@ -1,25 +1,23 @@
 """Commands on single clips and the gallery."""
 
 import json as json_text
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from ..errors import FastgaitError
 from ..settings import DEFAULT_GALLERY
+from ..text import counted, plain
 from . import options
 from .console import say
 
 
 def _print(text: str) -> None:
-    from ..evaluation.tables import plain
 
     print(plain(text))
-
-
-def _passes(count: int) -> str:
-    return f"{count} pass{'es' * (count != 1)}"
 
 
 def enroll(
@@ -27,6 +25,9 @@ def enroll(
     clips: options.Clips,
     gallery: options.Gallery = Path(DEFAULT_GALLERY),
     empty_scene: options.EmptyScene = None,
+    force: Annotated[
+        bool, Option("--force", help="Add it though it matches someone else, or the name is like another.")
+    ] = False,
 ) -> None:
     """Add a consenting person's walks to the gallery.
 
@@ -34,12 +35,12 @@ def enroll(
     Example:
       fastgait enroll ana walk1.mp4 walk2.mp4
     """
-    from ..api.enrolment import Gallery
+    from ..jobs.gallery import Gallery
 
     people = Gallery(gallery)
-    added = people.enroll(name, clips, empty_scene=empty_scene)
+    added = people.enroll(name, clips, empty_scene=empty_scene, force=force)
     _print(
-        f"Enrolled {_passes(added)} of {name} in {gallery}."
+        f"Enrolled {counted(added, 'pass')} of {name} in {gallery}."
         if added
         else f"These walks of {name} are already in {gallery}."
     )
@@ -50,7 +51,7 @@ def enroll(
 def identify(
     clips: options.Clips,
     gallery: options.Gallery = Path(DEFAULT_GALLERY),
-    method: Annotated[str, Option(metavar="M", help="Only robust has a calibrated threshold.")] = "robust",
+    method: options.GalleryMethod = None,
     threshold: Annotated[
         float | None, Option(metavar="D", help="The largest distance that gives a name. Default: calibrated.")
     ] = None,
@@ -65,18 +66,27 @@ def identify(
       fastgait identify unknown.mp4
       fastgait identify clips/*.mp4 --json
     """
-    from ..api.enrolment import Gallery
+    from ..jobs.gallery import Gallery
+    from ..jobs.reading import readings
 
     people, results, errors = Gallery(gallery), [], set()
-    for clip in clips:
+
+    @contextmanager
+    def going_on() -> Iterator[None]:
         try:
-            results += people.identify(
-                clip, method=method, threshold=threshold, top=top, empty_scene=empty_scene
-            )
+            yield
         except FastgaitError as error:
             if str(error) not in errors:
                 say(f"error: {error}")
             errors.add(str(error))
+
+    for clip in clips:
+        with going_on():
+            for reading in readings(clip, empty_scene):
+                with going_on():
+                    results += sorted(
+                        people.watch(reading, method, threshold, top), key=lambda result: result.frames
+                    )
     if not results:
         raise Exit(1)
     if json:
@@ -100,10 +110,56 @@ def identify(
         raise Exit(3)
 
 
-def list_people(gallery: options.Gallery = Path(DEFAULT_GALLERY), json: options.Json = False) -> None:
-    """List the people in the gallery."""
-    from ..api.enrolment import Gallery
+def calibrate(
+    clips: Annotated[
+        list[str] | None, Argument(metavar="[CLIP]...", help="Clips of people who are not enrolled.")
+    ] = None,
+    gallery: options.Gallery = Path(DEFAULT_GALLERY),
+    method: options.GalleryMethod = None,
+    store: Annotated[
+        str | None,
+        Option(metavar="D", help="Keep this threshold for identify: a number, 'suggested' or 'default'."),
+    ] = None,
+    empty_scene: options.EmptyScene = None,
+    format: options.Format = "table",
+    json: options.Json = False,
+) -> None:
+    """Measure the gallery's error rates at each threshold.
 
+    Each pass is left out and identified, and each person is left out and tried as a stranger.
+
+    \b
+    Examples:
+      fastgait calibrate strangers/
+      fastgait calibrate --store 0.9
+    """
+    from ..jobs.gallery import Gallery
+
+    choice: Any = store
+    with suppress(TypeError, ValueError):
+        choice = float(choice)
+    found = Gallery(gallery).calibrate(clips or (), method=method, store=choice, empty_scene=empty_scene)
+    print(found.render("json" if json else format))
+    if store:
+        say(f"identify now uses {'the default threshold' if found.stored is None else found.stored}.")
+
+
+def list_people(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="List this person's clips.")] = None,
+    gallery: options.Gallery = Path(DEFAULT_GALLERY),
+    json: options.Json = False,
+) -> None:
+    """List the people in the gallery, or one person's clips."""
+    from ..jobs.gallery import Gallery
+
+    if name is not None:
+        clips = Gallery(gallery).clips(name)
+        if json:
+            print(json_text.dumps({"clips": [clip._asdict() for clip in clips]}))
+        for clip in () if json else clips:
+            frames = ", ".join(f"{first}-{last}" for first, last in clip.passes)
+            _print(f"{clip.id}  {clip.clip or '(name not kept)'}, frames {frames}")
+        return
     people = Gallery(gallery).people()
     if json:
         print(
@@ -111,21 +167,29 @@ def list_people(gallery: options.Gallery = Path(DEFAULT_GALLERY), json: options.
         )
         return
     for name, count in people.items():
-        _print(f"{name}: {_passes(count)}")
+        _print(f"{name}: {counted(count, 'pass')}")
     if not people:
         say(f"Nobody is enrolled in {gallery}.")
 
 
-def forget(name: options.Name, gallery: options.Gallery = Path(DEFAULT_GALLERY)) -> None:
-    """Remove a person and all their templates.
+def forget(
+    name: options.Name,
+    gallery: options.Gallery = Path(DEFAULT_GALLERY),
+    clip: Annotated[
+        str | None, Option(metavar="ID", help="Remove only this clip, by the id or name that list shows.")
+    ] = None,
+) -> None:
+    """Remove a person, with their silhouettes, templates and all that was fitted on them.
 
     \b
-    Example:
+    Examples:
       fastgait forget ana
+      fastgait list ana && fastgait forget ana --clip 3fa85f64
     """
-    from ..api.enrolment import Gallery
+    from ..jobs.gallery import Gallery
 
-    _print(f"Removed {name} ({_passes(Gallery(gallery).forget(name))}) from {gallery}.")
+    removed = counted(Gallery(gallery).forget(name, clip=clip), "pass")
+    _print(f"Removed {'a clip of ' * (clip is not None)}{name} ({removed}) from {gallery}.")
 
 
 def inspect(
@@ -146,7 +210,7 @@ def inspect(
     Example:
       fastgait inspect walk1.mp4 --pass 2 --out stages.png
     """
-    from ..pictures.stages import inspect
+    from ..reports.stages import inspect
 
     inspect(clip, out, number=number, empty_scene=empty_scene)
     print(out)

@@ -39,7 +39,7 @@ def score(
       fastgait score --compare prw-gei flow --format latex
       fastgait score --protocol cross-view --method robust --method gei+prw-gei
     """
-    from ..api import scoring
+    from ..jobs import scoring
 
     scores = scoring.score(
         cache,
@@ -77,7 +77,7 @@ def sweep(
       fastgait sweep dimension --method gei --format csv
       fastgait build-cache casia-b/ --method prw-sweep && fastgait sweep psi
     """
-    from ..api import scoring
+    from ..jobs import scoring
 
     swept = scoring.sweep(
         parameter,
@@ -113,7 +113,7 @@ def report(
     Example:
       fastgait report --method all --out results.html
     """
-    from ..pictures.report import report
+    from ..reports.report import report
 
     report(
         cache,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from .tables import Printable, Table
+from ..tables import Printable, Table
 
 
 @dataclass
@@ -121,9 +121,29 @@ class Scores(Printable):
         ]
         if all(row[4] is None for row in rows):
             header, *rows = (row[:4] + row[5:] for row in [header, *rows])
+        return Table(self.title(), header, rows, labels=2)
+
+    def title(self) -> str:
         views = ", ".join(filter(None, self.settings["views"]))
         title = f"{self.settings['dataset']}, {self.settings['protocol']}{f' ({views})' if views else ''}"
-        return Table(f"{title}, {self.settings['gallery_subjects']} people", header, rows, labels=2)
+        return f"{title}, {self.settings['gallery_subjects']} people"
+
+    def overview(self) -> Table:
+        """Rank-1 of each method under each condition, beside the published rates."""
+        probes = list(dict.fromkeys(result.probe for result in self.results))
+        rows = []
+        for method in dict.fromkeys(result.method for result in self.results):
+            own = [result for result in self.results if result.method == method]
+            published = [result.published for result in own if result.published is not None]
+            beside = (
+                [*published, sum(published) / len(own)]
+                if len(published) == len(own)
+                else [None] * (len(own) + 1)
+            )
+            rows.append([method, *(result.rank1 for result in own), self.mean(method), *beside])
+        header = ["method", *probes, "mean", *(f"paper {name}" for name in [*probes, "mean"])]
+        width = len(header) if any(row[-1] for row in rows) else len(probes) + 2
+        return Table("", header[:width], [row[:width] for row in rows])
 
     def records(self) -> list[dict[str, Any]]:
         records = []

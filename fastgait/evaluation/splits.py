@@ -1,4 +1,4 @@
-"""Apply a protocol to a cache's sequences: which are fitted on, which are the gallery, which are probes."""
+"""Apply a protocol to a table of labels: which are fitted on, which are the gallery, which are probes."""
 
 import re
 from collections import defaultdict
@@ -11,10 +11,22 @@ from numpy.typing import NDArray
 from ..errors import FastgaitError
 from ..sources.clips import natural_order, same_view
 from ..sources.datasets import Dataset, Protocol
-from ..store.cache import Cache
 
 Rows = NDArray[np.intp]
 Texts = NDArray[np.str_]
+
+
+@dataclass
+class Labels:
+    """One row for each sequence. `origin` names the table in messages."""
+
+    origin: str
+    subjects: Texts
+    takes: Texts
+    views: Texts
+    roles: Texts
+    passes: Rows
+    usable: NDArray[np.bool_]
 
 
 @dataclass
@@ -51,14 +63,14 @@ def among(subjects: Texts, selection: str) -> NDArray[np.bool_]:
     return picked[rows]
 
 
-def split(cache: Cache, dataset: Dataset, name: str, view: str | None, counted: str | None) -> Split:
+def split(labels: Labels, dataset: Dataset, name: str, view: str | None, counted: str | None) -> Split:
     if name not in dataset.protocols:
         raise FastgaitError(
             f"{dataset.name} has no protocol {name!r}. Choose from: {', '.join(dataset.protocols)}."
         )
     protocol = dataset.protocols[name]
-    subjects, views, usable = cache.text("subject"), cache.text("view"), cache.sequences["used_frames"] > 0
-    roles = _roles(cache, protocol)
+    subjects, views, usable = labels.subjects, labels.views, labels.usable
+    roles = _roles(labels, protocol)
     scored = _views(sorted(set(views.tolist())), view, dataset, protocol.cross_view)
     in_view = np.isin(views, scored)
     training = among(subjects, protocol.train) if protocol.train else np.zeros_like(usable)
@@ -69,16 +81,17 @@ def split(cache: Cache, dataset: Dataset, name: str, view: str | None, counted: 
     if not gallery.any():
         outside = f" of subjects outside {protocol.train}" if protocol.train else ""
         raise FastgaitError(
-            f"The gallery is empty: {cache.path} has no usable walks{outside} for it ({wanted}). "
+            f"The gallery is empty: {labels.origin} has no usable walks{outside} for it ({wanted}). "
             "Add them with build-cache."
         )
     if not train.any():
         raise FastgaitError(
-            f"{name} fits on subjects {protocol.train}, and {cache.path} has none. Add them with build-cache."
+            f"{name} fits on subjects {protocol.train}, and {labels.origin} has none. "
+            "Add them with build-cache."
         )
     if not probes.any():
         raise FastgaitError(
-            f"{cache.path} has no probes: every walk is in the gallery ({wanted}). Add more walks."
+            f"{labels.origin} has no probes: every walk is in the gallery ({wanted}). Add more walks."
         )
     if counted:
         probes &= among(subjects, counted)
@@ -117,12 +130,12 @@ def _views(cached: list[str], view: str | None, dataset: Dataset, cross_view: bo
     raise FastgaitError(f"{missing} in the cache. Choose with --view: {listed}.")
 
 
-def _roles(cache: Cache, protocol: Protocol) -> Texts:
+def _roles(labels: Labels, protocol: Protocol) -> Texts:
     """For each row: "gallery", a probe set's name, or "" if the protocol leaves it out."""
-    given = cache.text("role")
+    given = labels.roles
     if (given != "").any():
         return given
-    walks = list(zip(cache.text("take").tolist(), cache.sequences["pass"].tolist(), strict=True))
+    walks = list(zip(labels.takes.tolist(), labels.passes.tolist(), strict=True))
 
     def fits(take: str, number: int, patterns: list[str]) -> bool:
         return any(
@@ -137,9 +150,7 @@ def _roles(cache: Cache, protocol: Protocol) -> Texts:
         return np.array([sets[walk] for walk in walks])
     roles = [sets[walk] for walk in walks]
     people = defaultdict(list)
-    for row, person in enumerate(
-        zip(cache.text("subject").tolist(), cache.text("view").tolist(), strict=True)
-    ):
+    for row, person in enumerate(zip(labels.subjects.tolist(), labels.views.tolist(), strict=True)):
         people[person].append(row)
     for rows in people.values():
         # Passes of one video share a scene, so they are split only if that video is all there is.

@@ -9,12 +9,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import metrics
-from .experiment import Trial
 from .results import Matrix, PairedTest, Result
 from .splits import Split
 
 _LONGEST_CMC = 20
 _PAIRS_AT_ONCE = 1 << 21
+
+
+@dataclass
+class Trial:
+    """The usable probes against one view's gallery."""
+
+    view: str
+    people: NDArray[np.str_]
+    owners: NDArray[np.intp]  # the person of each column of `entries`
+    entries: NDArray[np.floating]
+    distances: NDArray[np.floating]  # (probes, people)
+    truth: NDArray[np.intp]  # each probe's person, or -1 if the gallery lacks them
 
 
 @dataclass

@@ -3,13 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import kernel, readable
+from .arrays import BYTES, readable, require
+from .jit import kernel
 
 
 def weighted_sum(
     frames: NDArray[np.uint8] | NDArray[np.bool_], weights: NDArray[np.floating]
 ) -> NDArray[np.float32]:
     """Σ weights[t] * frames[t] over a (T, ...) stack."""
+    require("The images", frames, (len(weights), *frames.shape[1:]), *BYTES)
     out = np.zeros(frames.shape[1:], np.float32)
     _add_frames(readable(frames), readable(weights.astype(np.float32)), out.reshape(-1))
     return out

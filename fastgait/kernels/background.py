@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .arrays import require, scratch
 from .functions import clamp
-from .jit import formula, kernel, scratch
+from .jit import formula, kernel
 from .simd import LANES, Vector, any_lane, load, maximum, splat, store, where
 
 Bytes = NDArray[np.uint8]
@@ -49,6 +50,7 @@ class Mixture:
 
         Brightness and chroma are divided by `gain` first. The model learns slowly where `walkers` is set.
         """
+        require("frame", frame, self.background.shape, np.uint8)
         size = frame[0].size
         self._pixels[:-1, :size] = frame.reshape(-1, size)
         self._pixels[-1, :size] = 0 if walkers is None else walkers.reshape(-1)

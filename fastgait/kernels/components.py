@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import formula, kernel, readable, step
+from .arrays import BYTES, readable, require
+from .jit import formula, kernel, step
 from .runs import find_runs, run_buffers
 from .simd import LANES, fill
 
@@ -12,6 +13,7 @@ Ints = NDArray[np.int32]
 
 def label_masks(masks: NDArray[np.bool_]) -> Ints:
     """Labels 1, 2, ... in reading order for each mask of a (T, H, W) stack."""
+    require("masks", masks, (None, None, None), *BYTES)
     labels = np.zeros(masks.size + LANES, np.int32)
     edges, first_run = run_buffers(*masks.shape[1:])
     _label_frames(readable(masks), masks.shape, labels, edges, first_run, np.empty(edges.size // 2, np.int32))

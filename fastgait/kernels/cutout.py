@@ -3,8 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import FastgaitError
+from .arrays import readable, require, scratch
 from .components import join_runs
-from .jit import kernel, readable, scratch, step
+from .jit import kernel, step
 from .resample import resample, resample_buffer
 from .runs import find_runs, run_buffers
 from .simd import LANES, load, ramp, splat, store, total, where
@@ -27,6 +29,7 @@ def cut_out(frames: Bytes) -> tuple[list[Bytes], NDArray[np.float64]]:
     Each crop keeps a margin of one pixel for grey edges; an empty frame gives an empty crop. The table's
     columns are the crop's top and left, then the head's and the whole body's mean column in the crop.
     """
+    require("frames", frames, (None, None, None), np.uint8)
     count, height, width = frames.shape
     edges, first_run = run_buffers(height, width)
     pixels = np.empty(count * (height + 2) * (width + 2) + LANES, np.uint8)
@@ -57,6 +60,9 @@ def redraw(crops: list[Bytes], placements: NDArray[np.float64], height: int, wid
 
     A placement is the crop's (row, column) under output pixel (0, 0), and the crop pixels per output pixel.
     """
+    require("placements", placements, (len(crops), 3))
+    if not (np.abs(placements) < 1 << 24).all() or any(crop.dtype != np.uint8 for crop in crops):
+        raise FastgaitError("Crops must be uint8, and their placements finite.")
     shapes = np.array([crop.shape for crop in crops], np.int64).reshape(-1, 2)
     tallest, widest = (shapes.max(axis=0, initial=0) + 2).tolist()
     # NumPy would give up the GIL and wait for it again at every crop.

@@ -1,26 +1,38 @@
 """Histograms of edge direction at each pixel, summed over a walk."""
 
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
+from .arrays import readable, require, scratch
 from .functions import turns
-from .jit import formula, kernel, readable, scratch
+from .jit import formula, kernel
 from .simd import LANES, Vector, any_lane, load, minimum, sqrt, store, unzip
 
 Floats = NDArray[np.float32]
 
 
-def edge_histograms(frames: NDArray[np.uint8], weights: NDArray[np.floating], directions: int) -> Floats:
-    """Weighted edge strength by direction at half size: (H/2, W/2, directions). W is a multiple of 32.
+def edge_histograms(
+    frames: NDArray[np.uint8], weights: NDArray[np.floating], directions: int, stops: Iterable[int]
+) -> Iterator[Floats]:
+    """Weighted edge strength by direction at half size, (H/2, W/2, directions), summed up to each stop.
 
-    Direction 0 is an edge that brightens to the right; the next ones turn toward brightening downward.
+    W is a multiple of 32, and `stops` rise. Direction 0 is an edge that brightens to the right; the next
+    ones turn toward brightening downward.
     """
-    height, width = frames.shape[1] // 2, frames.shape[2] // 2
+    height, width = frames.shape[1] // 2, frames.shape[2] // (2 * LANES) * LANES
+    require("frames", frames, (len(weights), 2 * height, 2 * width), np.uint8)
     bins = np.zeros((height, width, directions + 1), np.float32)
-    planes = scratch(2, height + 6, width + LANES)
-    _add_frames(readable(frames), readable(weights.astype(np.float32)), bins, *planes, scratch(2 * LANES))
-    bins[..., 0] += bins[..., directions]
-    return bins[..., :directions]
+    space = *scratch(2, height + 6, width + LANES), scratch(2 * LANES)
+    for start, stop in pairwise([0, *stops]):
+        _add_frames(
+            readable(frames[start:stop]), readable(weights[start:stop].astype(np.float32)), bins, *space
+        )
+        sums = bins[..., :directions].copy()
+        sums[..., 0] += bins[..., directions]
+        yield sums
 
 
 @formula

@@ -13,8 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import FastgaitError
+from .arrays import readable, require, scratch
 from .functions import clamp
-from .jit import formula, kernel, readable, scratch, step
+from .jit import formula, kernel, step
 from .resample import Grid, resample, resample_buffer
 from .simd import (
     LANES,
@@ -68,8 +70,12 @@ _PLANES = 17
 _ANCHOR = 1e-4  # a faint pull toward the present flow keeps M invertible on blank frames
 
 
-def brox_flow(frames: NDArray[np.uint8], schedule: Schedule) -> Floats:
+def brox_flow(frames: NDArray[np.uint8], quality: str) -> Floats:
     """(dx, dy) from each frame of a (T, H, W) stack to the next."""
+    require("frames", frames, (None, None, None), np.uint8)
+    if quality not in SCHEDULES:
+        raise FastgaitError(f"quality must be 'fast' or 'accurate', not {quality!r}.")
+    schedule = SCHEDULES[quality]
     count, height, width = frames.shape
     shape = (max(count - 1, 0), height, width, 2)
     flow = np.empty(math.prod(shape) + 2 * LANES, np.float32)

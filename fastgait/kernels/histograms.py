@@ -3,22 +3,26 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import formula, kernel, readable, scratch
+from .arrays import BYTES, readable, require, scratch
+from .jit import formula, kernel
 from .simd import LANES, Vector, any_lane, load, load_some, ramp, store, unzip, where
 
 Floats = NDArray[np.float32]
-BINS = ("still", "right", "left", "up", "down")
+_BINS = 5
 
 
 def flow_histograms(
     flow: Floats, inside: NDArray[np.bool_], weights: NDArray[np.floating], floors: NDArray[np.floating]
 ) -> Floats:
-    """The weighted count of each of BINS, shape (5, H, W), over the pixels `inside`.
+    """The weighted count of still, right, left, up and down, shape (5, H, W), over the pixels `inside`.
 
     `flow` is (T, H, W, 2). It is smoothed by a 3x3 Gaussian; shorter than its frame's floor is still.
     """
+    require("inside", inside, (len(weights), None, None), *BYTES)
+    require("flow", flow, (*inside.shape, 2), np.float32)
+    require("floors", floors, weights.shape)
     height, width = inside.shape[1:]
-    bins = scratch(len(BINS), height, -(-width // LANES) * LANES)
+    bins = scratch(_BINS, height, -(-width // LANES) * LANES)
     padded = np.concatenate([readable(inside), np.zeros(LANES, np.uint8)])
     per_frame = (readable(np.asarray(values, np.float32)) for values in (weights, floors))
     _count(readable(flow), padded, width, *per_frame, bins)

@@ -1,98 +1,116 @@
-"""The one place for JIT options, the compiled-code cache and the arrays that kernels accept."""
+"""The one place for JIT options and the compiled-code cache.
 
+Numba's private names only make kernels quicker to compile and to load. Each is looked for first, and
+done without if a release has moved it.
+"""
+
+import functools
 import hashlib
 import logging
-import math
 import os
+import pickle
 import tempfile
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
-import numpy as np
-from numba.core import caching, event
-from numpy.typing import DTypeLike, NDArray
 
-# Kernels allocate nothing, so they need no reference counts. `contract` allows FMA and keeps NaN checks.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False, "no_cfunc_wrapper": True}
-_CACHE_LINE = 64
-# Once it has freed one large block, glibc keeps smaller ones for reuse. Until then it returns each
-# kernel's working space to the system, and faulting that back in costs a fifth of a build from PNGs.
-np.empty(30 << 20, np.uint8)
+# `contract` allows FMA and keeps NaN checks.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
+_PREPARING = threading.Lock()
 
 
-def _cache_folder() -> str | None:
+def _options(**private: bool) -> dict[str, Any]:
+    # Kernels allocate nothing, so they need no reference counts.
+    private |= {"_nrt": False, "no_cfunc_wrapper": True}
+    try:
+        from numba.core.cpu import CPUTargetOptions
+    except ImportError:
+        return _OPTIONS
+    return _OPTIONS | {name: value for name, value in private.items() if hasattr(CPUTargetOptions, name)}
+
+
+@functools.cache
+def _cache_folder() -> Path | None:
     """A writable folder named after all kernel sources: Numba misses edits to a callee in another file."""
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    home = numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     try:
         folder = Path(home).expanduser() / "fastgait" / hashlib.sha256(sources).hexdigest()[:16]
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except (OSError, RuntimeError):
         return None
-    return str(folder)
+    return folder
 
 
-_CACHE_FOLDER = _cache_folder()
+@functools.cache
+def _announce_compiling() -> None:
+    later = "later runs skip this" if _cache_folder() else "set NUMBA_CACHE_DIR to keep the result"
+    logging.getLogger("fastgait").info("Compiling kernels for this CPU; %s.", later)
 
 
-class _CompileNotice(event.Listener):
-    given = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith(__package__):
-            self.given = True
-            later = "later runs skip this" if _CACHE_FOLDER else "set NUMBA_CACHE_DIR to keep the result"
-            logging.getLogger("fastgait").info("Compiling kernels for this CPU; %s.", later)
-
-    def on_end(self, ended: Any) -> None:
-        """Numba requires both hooks."""
-
-
-event.register("numba:compile", _CompileNotice())
-
-
-class _QuickCache(caching.FunctionCache):
+def _load_quickly(compiled: Any) -> None:
     """Numba readies its whole compiler before a load: 0.3 s that self-contained kernels do not need."""
+    with suppress(AttributeError):
+        if "_nrt" in compiled.targetoptions:
+            compiled._cache.load_overload = compiled._cache._load_overload
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        return self._load_overload(signature, context)
 
+class kernel:
+    """An entry point. Its first call compiles it, or loads the machine code from disk."""
 
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile an entry point on its first call and keep the machine code on disk."""
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    if _CACHE_FOLDER:
-        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._files = f"*/{function.__module__.rpartition('.')[2]}.{function.__name__}-*"
+        self.compiled: Any = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self.compiled is None:
+            with _PREPARING:
+                if self.compiled is None:
+                    return self._first_call(arguments)
+        return self.compiled(*arguments)
+
+    def _first_call(self, arguments: tuple[Any, ...]) -> Any:
         try:
-            compiled._cache = _QuickCache(function)
-        finally:
-            numba.config.CACHE_DIR = users_folder
-    return compiled
+            compiled = self._dispatcher()
+            result = compiled(*arguments)
+        except (EOFError, pickle.UnpicklingError, ValueError, TypeError):
+            # A crash or a full disk can leave the stored code cut short.
+            for path in self._stored():
+                path.unlink(missing_ok=True)
+            compiled = self._dispatcher()
+            result = compiled(*arguments)
+        self.compiled = compiled
+        return result
+
+    def _stored(self) -> list[Path]:
+        folder = _cache_folder()
+        return list(folder.glob(self._files)) if folder else []
+
+    def _dispatcher(self) -> Any:
+        if not self._stored():
+            _announce_compiling()
+        compiled = numba.njit(nogil=True, **_options())(self._function)
+        if folder := _cache_folder():
+            users_folder, numba.config.CACHE_DIR = getattr(numba.config, "CACHE_DIR", ""), str(folder)
+            try:
+                compiled = numba.njit(nogil=True, cache=True, **_options())(self._function)
+            finally:
+                numba.config.CACHE_DIR = users_folder
+            _load_quickly(compiled)
+        return compiled
 
 
 def step(function: Callable[..., Any]) -> Any:
     """Compile a loop that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_options(no_cpython_wrapper=True))(function)
 
 
 def formula(function: Callable[..., Any]) -> Any:
     """Compile a few vector operations that must be inlined to stay in registers."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
-
-
-def readable(array: NDArray[Any]) -> NDArray[Any]:
-    """A flat read-only view, so that every memory layout shares one compiled signature."""
-    flat = np.ascontiguousarray(array).reshape(-1)
-    flat.setflags(write=False)
-    return flat.view(np.uint8) if flat.dtype == bool else flat
-
-
-def scratch(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
-    """Zeros that start on a cache line."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % _CACHE_LINE
-    return raw[start : start + size].view(dtype).reshape(shape)
+    return numba.njit(**_options(no_cpython_wrapper=True, forceinline=True))(function)

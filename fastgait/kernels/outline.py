@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .arrays import BYTES, readable, require, scratch
 from .functions import clamp, log2
-from .jit import kernel, readable, scratch, step
+from .jit import kernel, step
 from .simd import LANES, load, maximum, minimum, splat, sqrt, store, where
 
 Bytes = NDArray[np.uint8]
@@ -35,12 +36,15 @@ class Outliner:
     """Holds the working space for frames of one size."""
 
     def __init__(self, height: int, width: int) -> None:
+        self._shape = height, width
         self._planes = scratch(7, ((height + 2 * _MARGIN) * (width + _MARGIN) // LANES + 2 | 1) * LANES)
 
     def outline(
         self, frame: Bytes, scene: Floats, changed: NDArray[np.bool_], gain: float, columns: range
     ) -> Any:
         """The anti-aliased figures within `columns`, and the region that they and their shadows disturb."""
+        require("frame", frame, (len(scene), *self._shape), np.uint8)
+        require("changed", changed, self._shape, *BYTES)
         found = np.zeros((2, *changed.shape), np.uint8)
         pixels = readable(frame).reshape(len(frame), -1)
         _outline(

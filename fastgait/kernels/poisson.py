@@ -10,7 +10,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import kernel, readable, scratch, step
+from .arrays import BYTES, readable, require, scratch
+from .jit import kernel, step
 from .runs import find_runs, run_buffers
 from .simd import LANES, flags_from, largest, load, maximum, splat, store, store_spaced, where
 
@@ -25,6 +26,7 @@ _BAND = 2 * LANES
 
 def solve_poisson(masks: NDArray[np.bool_]) -> Floats:
     """U for each (H, W) mask of a stack, to within TOLERANCE of that frame's peak."""
+    require("masks", masks, (None, None, None), *BYTES)
     _, height, width = masks.shape
     # The last band of a frame may overhang, which writes zeros over the frames not yet solved.
     fields = np.zeros(masks.size + _BAND * width, np.float32)[: masks.size].reshape(masks.shape)

@@ -6,8 +6,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from .arrays import readable, require, scratch
 from .functions import clamp, log2
-from .jit import kernel, readable, scratch
+from .jit import kernel
 from .simd import (
     LANES,
     any_lane,
@@ -27,6 +28,7 @@ Floats = NDArray[np.float32]
 
 def scaled_psi(fields: Floats) -> NDArray[np.uint8]:
     """Ψ for a (T, H, W) stack of U, rounded up so that `Ψ > 160` is exact; 0 outside the silhouette."""
+    require("fields", fields, (None, None, None), np.float32)
     psi = np.zeros(fields.size + LANES, np.uint8)
     present = _present(*fields.shape[1:])
     space = scratch(len(present) * LANES), np.empty(len(present), np.int64)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import scratch, step
+from .arrays import scratch
+from .jit import step
 from .simd import LANES, load, maximum, ramp, splat, store
 
 Floats = NDArray[np.float32]

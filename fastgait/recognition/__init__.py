@@ -1,1 +1,1 @@
-"""PCA, LDA, distances, fusion and nearest neighbours, in NumPy. Knows no files."""
+"""The recogniser behind `score`, `identify` and `calibrate`, in NumPy. Knows no files."""

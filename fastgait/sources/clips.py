@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-Kind = Literal["frames", "pickle", "video"]
+Kind = Literal["frames", "pickle", "video", "array"]
 
 IMAGE_CODECS = {"png": "png", "jpg": "mjpeg", "jpeg": "mjpeg", "bmp": "bmp"}
 _KINDS = (
@@ -42,7 +42,7 @@ class Clip:
     name: str
     places: tuple[str, ...]
     kind: Kind
-    files: list[tuple[str, int, bytes | Path]] = field(default_factory=list)
+    files: list[tuple[str, int, Any]] = field(default_factory=list)
     problems: list[tuple[str, str]] = field(default_factory=list)
     label: Label | None = None
     empty_scene: Path | None = None
@@ -54,6 +54,8 @@ class Clip:
         for _, number, content in [*self.files, ("", 0, self.empty_scene or b"")]:
             if isinstance(content, Path):
                 content = _file_digest(content)
+            elif not isinstance(content, bytes):
+                content = content.tobytes()
             digest.update(b"%d %d " % (number, len(content)))
             digest.update(content)
         return digest.hexdigest()[:32]

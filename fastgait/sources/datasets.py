@@ -2,21 +2,21 @@
 
 import re
 import tomllib
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
 
 from ..errors import FastgaitError
 from .clips import Clip, Label
 from .text import read_text
 
-_PACKAGE = Path(__file__).parent.parent
 _FIELD = re.compile(r"\{(\w*)\}")
 
 
-@dataclass(frozen=True)
-class Protocol:
+class Protocol(Struct, frozen=True, forbid_unknown_fields=True):
     gallery: list[str] | Literal["half", "first"]
     probes: dict[str, list[str]] = field(default_factory=lambda: {"probe": ["*"]})
     train: str = ""
@@ -26,10 +26,9 @@ class Protocol:
     published_for: dict[str, str | int] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Dataset:
+class Dataset(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     name: str
-    layouts: list[str]
+    layouts: Annotated[list[str], Meta(min_length=1)]
     protocols: dict[str, Protocol] = field(default_factory=lambda: {"same-view": Protocol("half")})
     patterns: dict[str, str] = field(default_factory=dict)
     title: str = ""
@@ -39,7 +38,7 @@ class Dataset:
     side_view: str = ""
     cropped: bool = False
     every_pass: bool = False
-    frame_rate: float = 25.0
+    frame_rate: Annotated[float, Meta(ge=5, le=1000)] = 25.0
     empty_scene: str = ""
 
     @property
@@ -82,11 +81,10 @@ class Dataset:
 
 def load_datasets(own: Path | None = None) -> dict[str, Dataset]:
     """The built-in data sets. Those in the file `own` come first, and add to any of the same name."""
-    # A wheel holds the file inside the package; a checkout has it one level up.
-    shipped = next(
-        path for folder in (_PACKAGE, _PACKAGE.parent) if (path := folder / "datasets.toml").exists()
-    )
-    tables = _read(shipped)
+    from importlib import resources
+
+    shipped = resources.files("fastgait") / "datasets.toml"
+    tables = tomllib.loads(shipped.read_text(encoding="utf-8"))
     if own:
         added = _read(own)
         if not added:
@@ -120,15 +118,9 @@ def parse_dataset(name: str, table: Any, origin: str) -> Dataset:
     where = f"{origin}: [{name}]"
     if not isinstance(table, dict):
         raise FastgaitError(f"{origin}: {name} must be a table such as [{name}].")
-    fields = table | {"name": name}
-    if isinstance(table.get("protocols"), dict):
-        fields["protocols"] = {
-            key: _checked(Protocol, value, f"{origin}: [{name}.protocols.{key}]")
-            for key, value in table["protocols"].items()
-        }
-    dataset: Dataset = _checked(Dataset, fields, where)
-    if not (dataset.layouts and 5 <= dataset.frame_rate <= 1000):
-        raise FastgaitError(f"{where} needs a layout, and a frame_rate from 5 to 1000.")
+    for key, protocol in table["protocols"].items() if isinstance(table.get("protocols"), dict) else ():
+        _checked(Protocol, protocol, f"{origin}: [{name}.protocols.{key}]")
+    dataset: Dataset = _checked(Dataset, table | {"name": name}, where)
     for layout in dataset.layouts:
         if not {"subject", "take"} <= set(_FIELD.findall(layout)) <= {"subject", "take", "view", "_"}:
             raise FastgaitError(
@@ -143,30 +135,9 @@ def parse_dataset(name: str, table: Any, origin: str) -> Dataset:
     return dataset
 
 
-def _checked(kind: Any, table: Any, where: str) -> Any:
-    if not isinstance(table, dict):
-        raise FastgaitError(f"{where} must be a table.")
-    hints = get_type_hints(kind)
-    for key, value in table.items():
-        if key not in hints:
-            raise FastgaitError(f"{where} has an unknown key {key!r}. Known keys: {', '.join(hints)}.")
-        if not _fits(value, hints[key]):
-            expected = re.sub(r"<class '(\w+)'>|typing\.", r"\1", str(hints[key]))
-            raise FastgaitError(f"{where} {key} must be {expected}, not {value!r}.")
-    required = "gallery" if kind is Protocol else "layouts"
-    if required not in table:
-        raise FastgaitError(f"{where} needs the key {required!r}.")
-    return kind(**table)
-
-
-def _fits(value: Any, hint: Any) -> bool:
-    origin, arguments = get_origin(hint), get_args(hint)
-    if origin is list:
-        return isinstance(value, list) and all(_fits(item, arguments[0]) for item in value)
-    if origin is dict:
-        return isinstance(value, dict) and all(_fits(item, arguments[1]) for item in value.values())
-    if origin is Literal:
-        return value in arguments
-    if arguments:
-        return any(_fits(value, option) for option in arguments)
-    return isinstance(value, (int, float) if hint is float else hint)
+def _checked(kind: type[Struct], table: Any, where: str) -> Any:
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        known = f" Known keys: {', '.join(kind.__struct_fields__)}." if "unknown" in str(error) else ""
+        raise FastgaitError(f"{where}: {str(error).replace('$.', '')}.{known}") from error

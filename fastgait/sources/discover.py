@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import cast
 
@@ -60,19 +61,17 @@ def discover(root: Path) -> Iterator[Source]:
         yield from _on_disk(root)
 
 
-def find_clip(path: Path) -> Clip:
-    """The one clip at `path`."""
-    clips = (clip for source in discover(path) for clip in source.clips() if clip.files or clip.problems)
-    try:
-        clip, another = next(clips, None), next(clips, None)
-    except UnreadableError as error:
-        raise UnreadableError(f"{path}: {error}.") from error
-    if clip is None or another:
-        found = "several clips" if another else "no clip"
-        raise FastgaitError(
-            f"{path} holds {found}. Give a video, a folder of silhouette frames or a .pkl file."
-        )
-    return clip
+def find_clips(path: Path) -> Iterator[tuple[Clip, bool]]:
+    """Each clip at or under `path`, and whether it is the only one."""
+    clips = (
+        clip for source in discover(path) for clip in _all_clips([source]) if clip.files or clip.problems
+    )
+    clip, following = next(clips, None), next(clips, None)
+    if clip is None:
+        raise FastgaitError(f"{path} holds no clip. Give a video, a folder of frames or an array file.")
+    yield clip, following is None
+    for clip in chain([following], clips) if following else ():
+        yield clip, False
 
 
 def stamp_of(path: Path) -> tuple[int, str]:

@@ -2,13 +2,13 @@
 
 import csv
 import io
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ..errors import FastgaitError
+from ..text import one_spelling
 from .clips import Clip, Label
 from .discover import Source, absolute, discover
 from .text import read_text
@@ -43,7 +43,7 @@ def manifest_sources(manifest: Path) -> Iterator[Source]:
         if len(sources) != 1:
             raise FastgaitError(f"{where}: {path} must be one video, one folder of frames or one .pkl file.")
         cells = row["subject"], row.get("take") or written, row.get("view", ""), row.get("role", "").lower()
-        label = Label(*map(_one_spelling, cells))
+        label = Label(*map(one_spelling, cells))
         (source,) = sources
         yield replace(
             source,
@@ -51,11 +51,6 @@ def manifest_sources(manifest: Path) -> Iterator[Source]:
             stamp=f"{source.stamp} {label!a}",
             read=partial(_labelled, source, label),
         )
-
-
-def _one_spelling(text: str) -> str:
-    """Labels that look alike must be equal, or one person would silently become two."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def _labelled(source: Source, label: Label) -> Iterator[Clip]:

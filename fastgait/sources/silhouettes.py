@@ -22,7 +22,7 @@ _INVERTED = "black figures on white. Invert them to white on black"
 
 def silhouette_batches(clip: Clip, problems: list[tuple[str, str]]) -> Iterator[Batch]:
     """Stacks of equally sized frames, in order. A frame that cannot be used is added to `problems`."""
-    batches = _from_pickle(clip) if clip.kind == "pickle" else _from_images(clip, problems)
+    batches = _from_images(clip, problems) if clip.kind == "frames" else _from_pickle(clip)
     names = {number: name for name, number, _ in clip.files}
     photographs: list[int] = []
     inverted = total = 0
@@ -43,8 +43,7 @@ def silhouette_batches(clip: Clip, problems: list[tuple[str, str]]) -> Iterator[
 
 def _from_pickle(clip: Clip) -> Iterator[tuple[list[int], NDArray[Any]]]:
     for _, _, content in clip.files:
-        assert isinstance(content, bytes)
-        frames = load_array(content)
+        frames = load_array(content) if isinstance(content, bytes) else content
         if frames.size == 0:
             return
         if frames.ndim == 4 and 1 in (frames.shape[1], frames.shape[3]):
@@ -129,3 +128,11 @@ def _not_silhouettes(frames: NDArray[np.uint8]) -> tuple[NDArray[np.bool_], NDAr
     photograph = (lit - white > 0.08 * sample[0].size) & (lit > 2.5 * white)
     border = np.concatenate([sample[:, 0], sample[:, -1], sample[:, :, 0], sample[:, :, -1]], axis=1)
     return photograph, ~photograph & ((border > 127).mean(axis=1) > 0.6)
+
+
+def are_pictures(frames: NDArray[Any]) -> bool:
+    if frames.dtype != np.uint8 or not frames.size:
+        return False
+    return frames.shape[3:] == (3,) or (
+        frames.ndim == 3 and _not_silhouettes(full_scale(frames[::8]))[0].mean() > 0.5
+    )

@@ -98,3 +98,16 @@ def _reduced(container: Any) -> Iterator[VideoFrame]:
                 yield VideoFrame(number, time, np.array([np.rot90(plane, quarter_turns) for plane in planes]))
     if number == 0 or packets < 0.95 * stream.frames - 2:
         raise UnreadableError(f"the video is damaged: it ends after {number} of {stream.frames} frames")
+
+
+def array_frames(frames: NDArray[np.uint8], frame_rate: float) -> Iterator[VideoFrame]:
+    import av
+
+    factor = reduction(*frames.shape[1:3])
+    size = {"height": frames.shape[1] // factor, "width": frames.shape[2] // factor}
+    for index, image in enumerate(frames):
+        frame = av.VideoFrame.from_ndarray(
+            np.ascontiguousarray(image), "gray" if image.ndim == 2 else "rgb24"
+        )
+        planes = frame.reformat(**size, format="yuvj444p", interpolation="AREA").planes
+        yield VideoFrame(index + 1, index / frame_rate, np.array(list(map(plane_pixels, planes))))

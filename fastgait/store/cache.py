@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import FastgaitError
+from ..evaluation.splits import Labels
+from ..settings import PathLike
 from ..sources.datasets import Dataset, load_datasets, parse_dataset
 from .container import Reader
 
@@ -26,7 +28,8 @@ TABLES: dict[str, dict[str, type | str]] = {
 
 
 class Cache(Reader):
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: PathLike) -> None:
+        path = Path(path)
         if not path.exists():
             raise FastgaitError(
                 f"There is no cache at {path}. "
@@ -48,6 +51,18 @@ class Cache(Reader):
 
     def text(self, column: str) -> NDArray[np.str_]:
         return np.strings.decode(self.sequences[column], "utf-8")
+
+    def labels(self) -> Labels:
+        subjects, takes, views, roles = map(self.text, ("subject", "take", "view", "role"))
+        return Labels(
+            str(self.path),
+            subjects,
+            takes,
+            views,
+            roles,
+            self.sequences["pass"],
+            self.sequences["used_frames"] > 0,
+        )
 
     def usable_rows(self) -> Iterator[tuple[int, str, int]]:
         """(row, digest, pass) of each sequence that has templates."""

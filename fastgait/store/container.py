@@ -21,7 +21,7 @@ from .. import __version__
 from ..errors import FastgaitError
 from .files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS = {"cache": 1, "gallery": 2}
 _ROWS_AT_ONCE, _TEMPLATES_AT_ONCE = 1024, 128
 _HDF5_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError)
 
@@ -37,6 +37,16 @@ def pack(template: NDArray[Any]) -> Packed:
     return Packed(json.dumps([template.dtype.str, template.shape]), zlib.compress(template.data, 1))
 
 
+def _opened(path: Path) -> h5py.File:
+    try:
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        # HDF5 insists on one locking mode for a file that this process already has open.
+        if "locking" not in str(error):
+            raise
+        return h5py.File(path, "r")
+
+
 class Reader:
     """An open cache or gallery. A writer replacing the file meanwhile does not disturb it."""
 
@@ -44,7 +54,9 @@ class Reader:
         self.path, self._remedy = path, remedy
         self._datasets: dict[str, tuple[Any, NDArray[np.uint32], str]] = {}
         try:
-            self._file = h5py.File(path, "r", locking=False)
+            status = path.stat()
+            self.stamp = status.st_ino, status.st_size, status.st_mtime_ns
+            self.file = _opened(path)
         except _HDF5_ERRORS as error:
             cause = (
                 "may not be read by you"
@@ -54,58 +66,61 @@ class Reader:
             raise FastgaitError(
                 f"{path} {cause}. It was left as it is; move it away or choose another file."
             ) from error
-        with self._checked():
-            attributes = self._file.attrs
+        with self.checked():
+            attributes = self.file.attrs
             if "format" not in attributes or not np.array_equal(
                 attributes["format"], f"fastgait-{kind}".encode()
             ):
                 raise FastgaitError(
                     f"{path} is not a fastgait {kind}. It was left as it is; choose another file."
                 )
-            if int(attributes["format_version"]) > FORMAT_VERSION:
+            self.version = int(attributes["format_version"])
+            if self.version > FORMAT_VERSIONS[kind]:
                 raise FastgaitError(
-                    f"{path} has format version {attributes['format_version']}, newer than the "
-                    f"{FORMAT_VERSION} that fastgait {__version__} reads. Upgrade fastgait."
+                    f"{path} has format version {self.version}, newer than the "
+                    f"{FORMAT_VERSIONS[kind]} that fastgait {__version__} reads. Upgrade fastgait."
                 )
             self.header: dict[str, Any] = json.loads(attributes["header"])
             self.signatures = {
-                name: item.attrs["signature"].decode() for name, item in self._file["templates"].items()
+                name: item.attrs["signature"].decode() for name, item in self.file["templates"].items()
             }
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._file.close()
+        self.close()
+
+    def close(self) -> None:
+        self.file.close()
 
     @contextmanager
-    def _checked(self) -> Iterator[None]:
+    def checked(self, damage: str = "its index fails a checksum") -> Iterator[None]:
         try:
             yield
         except (*_HDF5_ERRORS, AttributeError) as error:
             raise FastgaitError(
-                f"{self.path} is damaged: its index fails a checksum. "
-                "Restore it, or delete it and start again."
+                f"{self.path} is damaged: {damage}. Restore it, or delete it and start again."
             ) from error
 
     def table(self, name: str) -> NDArray[np.void]:
-        with self._checked():
-            return np.asarray(self._file[name][:])
+        with self.checked():
+            return np.asarray(self.file[name][:])
 
     def rows(self, name: str) -> Iterator[tuple[Any, ...]]:
         """A table's rows with text decoded, a few at a time."""
-        with self._checked():
-            table = self._file[name]
+        with self.checked():
+            table = self.file[name]
             for start in range(0, len(table), _ROWS_AT_ONCE):
                 for row in table[start : start + _ROWS_AT_ONCE].tolist():
                     yield tuple(value.decode() if isinstance(value, bytes) else value for value in row)
 
     def _dataset(self, feature: str) -> tuple[Any, NDArray[np.uint32], str]:
         if feature not in self._datasets:
-            with self._checked():
-                dataset = self._file["templates"][feature]
+            with self.checked():
+                dataset = self.file["templates"][feature]
                 form = json.dumps([dataset.dtype.str, dataset.shape[1:]])
-                self._datasets[feature] = dataset.id, self._file["checksums"][feature][:], form
+                self._datasets[feature] = dataset.id, self.file["checksums"][feature][:], form
         return self._datasets[feature]
 
     def packed(self, feature: str, row: int) -> Packed | None:
@@ -142,7 +157,7 @@ class Reader:
 
 class Writer:
     def __init__(self, file: h5py.File) -> None:
-        self._file = file
+        self.file = file
 
     def table(self, name: str, columns: dict[str, Any], count: int, rows: Iterable[Sequence[Any]]) -> None:
         """`columns` gives each column's dtype, or for text its greatest length in bytes."""
@@ -152,7 +167,7 @@ class Writer:
                 for key, kind in columns.items()
             ]
         )
-        table = self._column(self._file, name, count, dtype)
+        table = self._column(self.file, name, count, dtype)
         remaining = iter(rows)
         for start in range(0, count, _ROWS_AT_ONCE):
             batch = [
@@ -164,24 +179,25 @@ class Writer:
     def templates(
         self, feature: str, signature: str, count: int, templates: Iterable[tuple[int, Packed]]
     ) -> None:
-        """Store (row, template) pairs. Rows left out read as zeros."""
-        checksums = np.zeros(count, np.uint32)
-        dataset = form = None
+        """Store (row, template) pairs, beside any that the file has. Rows left out read as zeros."""
+        checksums, dataset, form = np.zeros(count, np.uint32), self.file["templates"].get(feature), None
+        if dataset is not None:
+            checksums[: len(dataset)] = self.file["checksums"][feature]
+            dataset.resize(count, axis=0)
         for row, packed in templates:
+            dtype, shape = json.loads(form := form or packed.form)
             if dataset is None:
-                form = packed.form
-                dtype, shape = json.loads(form)
-                dataset = self._file["templates"].create_dataset(
-                    feature, (count, *shape), dtype, chunks=(1, *shape), compression="gzip"
-                )
-                dataset.attrs["signature"] = np.bytes_(signature)
+                layout = {"chunks": (1, *shape), "maxshape": (None, *shape), "compression": "gzip"}
+                dataset = self.file["templates"].create_dataset(feature, (count, *shape), dtype, **layout)
             if packed.form != form:
                 raise FastgaitError(
                     f"The method {feature} must return one shape and type, not {form} and {packed.form}."
                 )
             dataset.id.write_direct_chunk((row,) + (0,) * len(shape), packed.data)
             checksums[row] = zlib.crc32(packed.data)
-        self._column(self._file["checksums"], feature, count, checksums.dtype)[:] = checksums
+        if dataset is not None:
+            dataset.attrs["signature"] = np.bytes_(signature)
+        self._column(self.file["checksums"], feature, count, checksums.dtype)[:] = checksums
 
     @staticmethod
     def _column(group: Any, name: str, count: int, dtype: Any) -> Any:
@@ -190,25 +206,31 @@ class Writer:
             if count
             else {}
         )
+        group.pop(name, None)
         return group.create_dataset(name, (count,), dtype, **filters)
 
 
 @contextmanager
-def writing(path: Path, kind: str, header: dict[str, Any]) -> Iterator[Writer]:
-    """Replace `path` with what the block writes. Call under `sole_writer`."""
-    with replacing(path) as stream, h5py.File(stream, "w", libver=("v110", "v110")) as file:
+def writing(
+    path: Path, kind: str, header: dict[str, Any], old: Reader | None, copy: bool = False
+) -> Iterator[Writer]:
+    """Replace `path` with what the block writes, into an empty file or into a `copy` of the old one.
+
+    Call under `sole_writer`. `old` is closed first, because Windows cannot replace an open file.
+    """
+    with (
+        replacing(path, copy) as stream,
+        h5py.File(stream, "r+" if copy else "w", libver=("v110", "v110")) as file,
+    ):
         # Otherwise HDF5's index cache grows with the number of templates.
         configuration = file.id.get_mdc_config()
         configuration.max_size = configuration.initial_size
         file.id.set_mdc_config(configuration)
         file.attrs["format"] = np.bytes_(f"fastgait-{kind}")
-        file.attrs["format_version"] = FORMAT_VERSION
+        file.attrs["format_version"] = FORMAT_VERSIONS[kind]
         file.attrs["header"] = np.bytes_(json.dumps(header | {"fastgait": __version__}))
-        file.create_group("templates")
-        file.create_group("checksums")
+        file.require_group("templates")
+        file.require_group("checksums")
         yield Writer(file)
-
-
-def storable(text: str) -> str:
-    """File names that are not valid UTF-8, with their odd bytes spelled out."""
-    return text.encode(errors="backslashreplace").decode()
+        if old:
+            old.close()

@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -61,12 +62,14 @@ class _Draft(io.FileIO):
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[io.FileIO]:
-    """A new file that takes the place of `path` once it is closed and on disk. Call under `sole_writer`."""
+def replacing(path: Path, copy: bool = False) -> Iterator[io.FileIO]:
+    """An empty file or a copy, which replaces `path` once it is on disk. Call under `sole_writer`."""
     draft = beside(path, "new")
     try:
         with _Draft(draft, "x+", opener=private) as file:
             try:
+                if copy:
+                    shutil.copyfile(path, draft)
                 yield file
             finally:
                 if file.failure:

@@ -1,18 +1,26 @@
-"""The enrolment gallery. docs/formats.md describes the file."""
+"""The enrolment gallery's file. docs/formats.md describes it."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+import zlib
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import FastgaitError
-from ..features.registry import FEATURES
-from ..settings import Settings
-from .container import Packed, Reader, writing
+from ..settings import HEIGHT, WIDTH
+from ..walks.walk import Walk
+from .container import Packed, Reader, Writer
+
+_FRAME = np.dtype([("silhouette", "u1", (HEIGHT, WIDTH)), ("time", "<f8"), ("number", "<i8")])
+_FRAMES_IN_A_CHUNK = 64
 
 
 class Pass(NamedTuple):
+    """A row of the table `passes`. Format 1 has the columns up to `grey`, and keeps no silhouettes."""
+
     name: str
     digest: str
     first_frame: int
@@ -20,6 +28,14 @@ class Pass(NamedTuple):
     used_frames: int
     side_view: bool
     grey: bool
+    clip: str = ""
+    interval: float = 0.0  # 0 if no silhouettes are kept
+    segmenter: str = ""
+
+    @property
+    def key(self) -> str:
+        """The same for the same frames of the same content."""
+        return f"{self.digest}-{self.first_frame}-{self.last_frame}"
 
 
 class GalleryFile(Reader):
@@ -33,7 +49,13 @@ class GalleryFile(Reader):
 
     @cached_property
     def passes(self) -> list[Pass]:
-        return [Pass._make([*row[:5], *map(bool, row[5:])]) for row in self.rows("passes")]
+        return [Pass(name.strip(), *rest) for name, *rest in self.rows("passes")]
+
+    def row_signatures(self, template: str) -> list[str]:
+        """What each pass's template was made under, or "" where it has none."""
+        if self.version > 1 and template in self.signatures:
+            return [signature for (signature,) in self.rows(f"signatures/{template}")]
+        return [self.signatures.get(template, "")] * len(self.passes)
 
     def sound(self, feature: str, row: int) -> Packed:
         try:
@@ -41,23 +63,69 @@ class GalleryFile(Reader):
         except FastgaitError as error:
             raise FastgaitError(f"{error} The template is {self.passes[row].name}'s.") from error
 
+    def walk(self, entry: Pass) -> Walk:
+        with self.checked(f"the silhouettes of {entry.name} fail their checksum"):
+            frames = self.file["walks"][entry.key][:]
+        return Walk(frames["silhouette"].copy(), frames["time"], frames["number"], interval=entry.interval)
 
-def write_gallery(
-    path: Path, old: GalleryFile | None, kept: Sequence[int], added: Sequence[tuple[Pass, dict[str, Packed]]]
-) -> None:
-    """A fresh file of the `kept` rows and the `added` passes, so nothing dropped stays in its bytes."""
-    earlier = [old.passes[row] for row in kept] if old else []
-    passes = earlier + [entry for entry, _ in added]
-    widest = max((len(entry.name.encode()) for entry in passes), default=0)
-    columns = dict(zip(Pass._fields, (widest, 32, "<i8", "<i8", "<i8", "u1", "u1"), strict=True))
-    signatures = (
-        old.signatures
-        if old and kept
-        else {n: FEATURES[n].signature(Settings()) for n in (added[0][1] if added else ())}
-    )
-    with writing(path, "gallery", {"settings": asdict(Settings())}) as writer:
-        writer.table("passes", columns, len(passes), passes)
-        for feature, signature in signatures.items():
-            templates = [old.sound(feature, row) for row in kept] if old else []
-            templates += [packed[feature] for _, packed in added]
-            writer.templates(feature, signature, len(passes), enumerate(templates))
+    def arrays(self, group: str) -> dict[str, NDArray[Any]] | None:
+        """A group that `GalleryWriter.arrays` wrote, or None if it is absent or damaged."""
+        with self.checked():
+            found = {
+                name: (item[...], item.attrs["crc32"]) for name, item in self.file.get(group, {}).items()
+            }
+        sound = all(zlib.crc32(array) == checksum for array, checksum in found.values())
+        return {name: array for name, (array, _) in found.items()} if found and sound else None
+
+
+class GalleryWriter:
+    """Adds to an empty file, or to a copy of a gallery."""
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer, self._file = writer, writer.file
+
+    def passes(self, passes: list[Pass]) -> None:
+        kinds = {str: None, int: "<i8", bool: "u1", float: "<f8"}
+        columns = {
+            name: kinds[kind] or max((len(getattr(entry, name).encode()) for entry in passes), default=0)
+            for name, kind in Pass.__annotations__.items()
+        }
+        self._writer.table("passes", columns, len(passes), passes)
+
+    def templates(
+        self, name: str, present: str, signatures: list[str], changed: Iterator[tuple[int, Packed]]
+    ) -> None:
+        self._writer.templates(name, present, len(signatures), changed)
+        width = max(map(len, signatures))
+        self._writer.table(f"signatures/{name}", {"signature": width}, len(signatures), zip(signatures))
+
+    def walk(self, entry: Pass, source: Walk | GalleryFile) -> None:
+        walks = self._file.require_group("walks")
+        if entry.key in walks:
+            return
+        if isinstance(source, GalleryFile):
+            with source.checked():
+                walks.copy(source.file["walks"][entry.key], entry.key)
+            return
+        frames = np.empty(len(source), _FRAME)
+        frames["silhouette"], frames["time"], frames["number"] = (
+            source.silhouettes,
+            source.times,
+            source.numbers,
+        )
+        chunks = (min(len(frames), _FRAMES_IN_A_CHUNK),)
+        walks.create_dataset(entry.key, data=frames, chunks=chunks, compression=1, fletcher32=True)
+
+    def arrays(self, group: str, arrays: dict[str, NDArray[Any]]) -> None:
+        self._file.pop(group, None)
+        for name, array in arrays.items():
+            stored = np.asarray(array, order="C")
+            # In chunks, a grown array fits into the room that the last one left.
+            chunks = (
+                (max(min(len(stored), (1 << 20) // stored[0].nbytes), 1), *stored.shape[1:])
+                if stored.size > 1
+                else None
+            )
+            self._file.create_dataset(f"{group}/{name}", data=stored, chunks=chunks).attrs["crc32"] = (
+                zlib.crc32(stored.data)
+            )

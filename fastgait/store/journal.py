@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 
 from ..errors import FastgaitError
 from ..sources.clips import Label
+from ..text import storable
 from .cache import TABLES, Cache
-from .container import Packed, storable, writing
+from .container import Packed, writing
 from .files import beside, private
 
 _COMMIT_SECONDS = 0.5
@@ -198,7 +199,7 @@ class Journal:
         return [feature for feature in self._signatures if not self._run(gap, [feature]).fetchone()]
 
     def write_cache(self, path: Path, header: dict[str, Any], features: Sequence[str]) -> None:
-        with writing(path, "cache", header) as writer:
+        with writing(path, "cache", header, self._old) as writer:
             for table, columns in TABLES.items():
                 widths = ", ".join(f"coalesce(max(length(CAST({name} AS BLOB))), 0)" for name in columns)
                 count, *lengths = self._run(f"SELECT count(*), {widths} FROM {table}").fetchone()

@@ -1,1 +1,0 @@
-"""The jobs that `fastgait` exports and the command line calls."""

@@ -1,1 +1,0 @@
-"""A walk to templates. `registry` lists the methods; each of the other files computes some."""

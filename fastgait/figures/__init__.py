@@ -1,1 +1,0 @@
-"""Frames to a normalised walk."""

@@ -1,0 +1,96 @@
+"""Single steps on the caller's own arrays. Each runs on the calling thread, with what `build_cache` uses."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import kernels
+from ..errors import FastgaitError
+from ..settings import FRAME_RATE, Quality, Settings
+from ..walks.walk import Walk
+
+
+def _stack(array: ArrayLike, name: str, dtype: type, colour: bool = False) -> NDArray[Any]:
+    stack = np.asarray(array)
+    if stack.ndim != 3 and not (colour and stack.ndim == 4 and stack.shape[3] == 3):
+        raise FastgaitError(
+            f"{name} must have shape (T, H, W){' or (T, H, W, 3)' * colour}, not {stack.shape}."
+        )
+    if dtype is bool and stack.dtype.kind in "biu":
+        return stack.astype(bool, copy=False)
+    if stack.dtype != dtype:
+        raise FastgaitError(f"{name} must be {np.dtype(dtype)}, not {stack.dtype}.")
+    return stack
+
+
+def poisson_field(masks: ArrayLike) -> NDArray[np.float32]:
+    """Solve ΔU = -1 inside each mask, with U = 0 outside it and beyond the edge.
+
+    Takes bool (T, H, W) and returns float32 (T, H, W), within 1e-3 of each frame's peak.
+    """
+    return kernels.solve_poisson(_stack(masks, "masks", bool))
+
+
+def optical_flow(frames: ArrayLike, *, quality: Quality = "fast") -> NDArray[np.float32]:
+    """Brox's variational flow.
+
+    Takes uint8 (T, H, W) and returns float32 (T - 1, H, W, 2): the (dx, dy) in pixels that takes each
+    pixel of frame t to frame t + 1. "fast" solves at half size and "accurate" at full size.
+    """
+    return kernels.brox_flow(_stack(frames, "frames", np.uint8), quality)
+
+
+def label_components(masks: ArrayLike) -> NDArray[np.int32]:
+    """Number each frame's 8-connected components from 1, in reading order.
+
+    Takes bool (T, H, W) and returns int32 (T, H, W), with 0 for the background.
+    """
+    return kernels.label_masks(_stack(masks, "masks", bool))
+
+
+def segment(frames: ArrayLike, *, frame_rate: float = FRAME_RATE) -> NDArray[np.bool_]:
+    """Find the walkers in a fixed camera's frames.
+
+    Takes uint8 (T, H, W), or (T, H, W, 3) in RGB, and returns bool (T, H, W).
+    """
+    from ..video.background import segment_frames
+
+    return segment_frames(_stack(frames, "frames", np.uint8, colour=True), _checked_rate(frame_rate))
+
+
+def normalise_walk(
+    silhouettes: ArrayLike, *, frame_rate: float = FRAME_RATE, settings: Settings | None = None
+) -> Walk:
+    """Keep one person from bool or white-on-black uint8 (T, H, W) frames, scaled, centred, facing left."""
+    from ..sources.silhouettes import full_scale
+    from ..video.figure import find_figures
+    from ..walks.normalise import normalise
+
+    stack = np.asarray(silhouettes)
+    stack = _stack(stack.view(np.uint8) if stack.dtype == bool else stack, "silhouettes", np.uint8)
+    figures = find_figures(full_scale(stack)) if stack.size else []
+    for index, figure in enumerate(figures):
+        figure.number, figure.time = index + 1, index / _checked_rate(frame_rate)
+    walk = normalise(figures, 1 / _checked_rate(frame_rate), settings or Settings())
+    if walk is None:
+        raise FastgaitError("No frame is usable: each is empty, or the image edge cuts the figure.")
+    return walk
+
+
+def templates(walk: Walk, *methods: str) -> dict[str, NDArray[Any]]:
+    """The templates that these methods need, by name, as the cache stores them."""
+    if not isinstance(walk, Walk):
+        raise FastgaitError(f"templates takes a Walk, not {type(walk).__name__}. `normalise_walk` makes one.")
+    from ..methods.registry import DEFAULT_METHODS, expand_methods, templates_for
+
+    return {
+        feature.name: feature.compute(walk)
+        for feature in templates_for(expand_methods(methods or DEFAULT_METHODS))
+    }
+
+
+def _checked_rate(frame_rate: float) -> float:
+    if not 1 <= frame_rate <= 1000:
+        raise FastgaitError(f"frame_rate must lie between 1 and 1000, not {frame_rate}.")
+    return frame_rate

@@ -1,0 +1,107 @@
+"""Run methods on one split of a cache, fitting each part once however many methods and sweeps use it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..errors import FastgaitError
+from ..evaluation.splits import Split
+from ..evaluation.tally import Trial
+from ..matchers.algebra import Floats, Rows
+from ..methods.method import Method, Template, fused
+from ..methods.registry import METHODS, expand_methods
+from ..recognition.recogniser import Match, Recogniser, nearest_per_label
+from ..recognition.samples import Reader, Samples
+from ..store.cache import Cache
+
+
+class Experiment:
+    def __init__(self, cache: Cache, split: Split, match: Match | None, dimension: int | None) -> None:
+        self.cache, self.split, self.dimension = cache, split, dimension
+        self.match = match or ("nearest" if split.protocol.match == "nearest" else None)
+        self.training = self._samples(split.train)
+        self.probes = self._samples(split.probes[split.usable[split.probes]])
+        self.galleries = {
+            view: self.training if np.array_equal(rows, split.train) else self._samples(rows)
+            for view, rows in split.galleries.items()
+        }
+        self._unregistered: dict[str, Method] = {}
+
+    def _samples(self, rows: Rows) -> Samples:
+        return Samples(self.cache.templates, self.cache.signatures, rows, self.split.subjects[rows])
+
+    def reading(self, read: Reader) -> "Experiment":
+        """The same split over other templates."""
+        other = Experiment(self.cache, self.split, self.match, self.dimension)
+        for samples in other._all_samples():
+            samples.read = read
+        return other
+
+    def _all_samples(self) -> list[Samples]:
+        return [self.training, self.probes, *self.galleries.values()]
+
+    def method(self, name: str) -> Method:
+        """One method, or a fusion such as "gei+flow"."""
+        return fused([self._single(part) for part in name.split("+")])
+
+    def _single(self, name: str) -> Method:
+        cache = self.cache
+        if name not in METHODS and name in cache.signatures and name in cache.header["methods"]:
+            # Users' methods can be scored from the cache without being registered.
+            return self._unregistered.setdefault(name, Method.of(Template(name, np.asarray)))
+        if name == "all" or not METHODS[expand_methods([name])[0]].parts:
+            raise FastgaitError(
+                f"{name} cannot be scored like that. See `fastgait sweep --help` and `fastgait score --help`."
+            )
+        method = METHODS[name]
+        self.require(name, method.matched)
+        if any(part.template.changed_since(cache.signatures[part.template.name]) for part in method.parts):
+            raise FastgaitError(
+                f"Your method {name} has changed since {cache.path} was built. Call build_cache again."
+            )
+        rows = np.concatenate([samples.rows for samples in self._all_samples()])
+        if method.uses_grey and len(set((cache.text("kind")[rows] == "video").tolist())) > 1:
+            raise FastgaitError(
+                f"{name} cannot compare grey figures from video with bare silhouettes, "
+                f"and {cache.path} has both. "
+                "Keep them in separate caches, or choose another --method."
+            )
+        return method
+
+    def require(self, method: str, templates: set[str]) -> None:
+        if not templates <= set(self.cache.signatures):
+            raise FastgaitError(
+                f"{method} is not in {self.cache.path}. "
+                f"Add it with `fastgait build-cache ROOT --method {method}`."
+            )
+
+    def keep_only(self, methods: list[Method]) -> None:
+        for samples in self._all_samples():
+            samples.keep_only([part for method in methods for part in method.parts])
+
+    def recognisers(self, method: Method, fusion_lambda: float) -> Iterator[tuple[str, Recogniser]]:
+        """One for each view's gallery."""
+        for view, gallery in self.galleries.items():
+            yield (
+                view,
+                Recogniser(method, self.match, fusion_lambda, self.dimension)
+                .fit(self.training)
+                .enrol(gallery),
+            )
+
+    def trial(self, view: str, recogniser: Recogniser, entries: Floats) -> Trial:
+        people, subjects = recogniser.people, self.probes.people
+        places = np.minimum(np.searchsorted(people, subjects), len(people) - 1)
+        truth = np.where(people[places] == subjects, places, -1)
+        return Trial(
+            view,
+            people,
+            recogniser.person_of,
+            entries,
+            nearest_per_label(entries, recogniser.person_of),
+            truth,
+        )
+
+    def run(self, method: Method, fusion_lambda: float) -> Iterator[Trial]:
+        for view, recogniser in self.recognisers(method, fusion_lambda):
+            yield self.trial(view, recogniser, recogniser.compare(self.probes))

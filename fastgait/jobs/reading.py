@@ -1,0 +1,132 @@
+"""Whatever a caller gives as clips, to walks."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import FastgaitError, UnreadableError
+from ..settings import FRAME_RATE, PathLike, Settings
+from ..sources.clips import Clip
+from ..sources.discover import absolute, find_clips
+from ..walks.extract import Extraction
+from ..walks.walk import Walk
+
+log = logging.getLogger("fastgait")
+ClipLike = PathLike | NDArray[Any] | Walk
+Clips = ClipLike | Iterable[ClipLike]
+
+
+@dataclass
+class Reading:
+    """One clip. Errors name it, and single frames that were skipped are added to `skipped`."""
+
+    name: str
+    source: Clip | Walk
+    frame_rate: float = FRAME_RATE
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+
+    def digest(self) -> str:
+        if isinstance(self.source, Walk):
+            return hashlib.sha256(self.source.silhouettes.tobytes()).hexdigest()[:32]
+        return self.source.digest()
+
+    def walks(self, settings: Settings) -> Iterator[Walk]:
+        if isinstance(self.source, Walk):
+            if self.source.settings != settings:
+                raise FastgaitError(f"{self.name} was normalised with other settings. Use the defaults.")
+            yield self.source
+            return
+        extraction, found = Extraction(self.source, settings, frame_rate=self.frame_rate), False
+        try:
+            for walk in extraction:
+                found = True
+                yield walk
+        except UnreadableError as error:
+            raise UnreadableError(f"{self.name}: {error}.") from error
+        if not found and extraction.problems:
+            raise UnreadableError("{}: {}.".format(*extraction.problems[0]))
+        if not found:
+            raise FastgaitError(
+                f"{self.name}: {extraction.why_none}. `fastgait inspect` shows what was seen."
+            )
+        self.skipped += extraction.problems
+        for problem in extraction.problems:
+            log.warning("Skipped %s: %s.", *problem)
+
+
+def readings(
+    clips: Clips, empty_scene: PathLike | None = None, frame_rate: float = FRAME_RATE
+) -> Iterator[Reading]:
+    """A folder or an archive gives each clip in it."""
+    if not 1 <= frame_rate <= 1000:
+        raise FastgaitError(f"frame_rate must lie between 1 and 1000, not {frame_rate}.")
+    for number, given in enumerate(_listed(clips), 1):
+        if isinstance(given, Walk):
+            yield Reading(f"walk {number}", given)
+            continue
+        for name, clip in _named(given, number):
+            clip.empty_scene = Path(empty_scene) if empty_scene else None
+            yield Reading(name, clip, frame_rate)
+
+
+def _listed(clips: Clips) -> list[Any]:
+    if isinstance(clips, str | os.PathLike | np.ndarray) or not isinstance(clips, Iterable):
+        return [clips]
+    listed = list(clips)
+    shapes = [item.shape for item in listed if isinstance(item, np.ndarray)]
+    are_frames = shapes and len(shapes) == len(listed) and all(len(s) == 2 or s[2:] == (3,) for s in shapes)
+    if are_frames and len(set(shapes)) > 1:
+        raise FastgaitError("The frames of one clip must all have one size.")
+    return [np.array(listed)] if are_frames else listed
+
+
+def _named(given: Any, number: int) -> Iterator[tuple[str, Clip]]:
+    if isinstance(given, np.ndarray):
+        if given.dtype.kind not in "biuf":
+            raise FastgaitError(f"array {number} must hold real numbers, not {given.dtype}.")
+        yield f"array {number}", Clip(f"array {number}", (), "array", [(f"array {number}", 0, given)])
+        return
+    if not isinstance(given, str | os.PathLike):
+        raise FastgaitError(f"A clip is a path, an array of frames or a Walk, not {type(given).__name__}.")
+    path = absolute(given)
+    for clip, alone in find_clips(path):
+        yield str(given) if alone else os.path.join(given, os.path.relpath(clip.name, path)), clip  # noqa: PTH118
+
+
+def one_reading(
+    clip: ClipLike, empty_scene: PathLike | None = None, frame_rate: float = FRAME_RATE
+) -> Reading:
+    found = readings(clip, empty_scene, frame_rate)
+    reading, another = next(found, None), next(found, None)
+    if reading is None or another:
+        raise FastgaitError(f"{clip} holds {'several clips' if another else 'no clip'}. Give one.")
+    return reading
+
+
+def read_walks(
+    clip: ClipLike,
+    *,
+    empty_scene: PathLike | None = None,
+    settings: Settings | None = None,
+    frame_rate: float = FRAME_RATE,
+) -> list[Walk]:
+    """Each pass in one clip, in order.
+
+    Args:
+        clip: a video, a folder of frames, an array file, or an array (T, H, W) or RGB (T, H, W, 3).
+        empty_scene: a video of the same scene with nobody in it.
+        settings: how the figures are centred and weighted.
+        frame_rate: of frames that carry no clock.
+
+    Example:
+        first, *others = fastgait.read_walks("walk1.mp4")
+    """
+    walks = one_reading(clip, empty_scene, frame_rate).walks(settings or Settings())
+    return sorted(walks, key=lambda walk: walk.numbers[0])

@@ -1,0 +1,190 @@
+"""Score methods and run sweeps. Both read the cache alone, and load no kernels."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from .. import __version__
+from ..errors import FastgaitError
+from ..evaluation import tally
+from ..evaluation.results import Scores, Sweep
+from ..evaluation.splits import split
+from ..methods import flow, prw_gei
+from ..methods.registry import METHODS
+from ..settings import DEFAULT_CACHE, PathLike
+from ..store.cache import Cache
+from . import sweeps
+from .experiment import Experiment
+
+Match = Literal["mean", "nearest"]
+
+
+@dataclass
+class Study:
+    """One split of one cache, under one set of matching options."""
+
+    experiment: Experiment
+    fusion_lambda: float
+    settings: dict[str, Any]
+
+    def methods(self, asked: str | Iterable[str]) -> list[str]:
+        """With none asked, those the cache was built for; with "all", every one that its templates allow."""
+        cache = self.experiment.cache
+        names = [asked] if isinstance(asked, str) else list(asked)
+        held = [name for name in cache.header["methods"] if name not in METHODS or METHODS[name].parts]
+        possible = [
+            name
+            for name, method in METHODS.items()
+            if method.parts and method.matched <= set(cache.signatures)
+        ]
+        names = [name for name in names or held if name != "all"] + (
+            possible + held if "all" in names else []
+        )
+        if not names:
+            raise FastgaitError(
+                f"{cache.path} holds no method to score. Add one with `fastgait build-cache ROOT`."
+            )
+        return list(dict.fromkeys(names))
+
+    def tallies(self, methods: list[str]) -> Iterator[tuple[str, tally.Tally]]:
+        chosen = list(map(self.experiment.method, methods))
+        for index, method in enumerate(chosen):
+            self.experiment.keep_only(chosen[index:])
+            yield (
+                method.name,
+                tally.tally(self.experiment.split, self.experiment.run(method, self.fusion_lambda)),
+            )
+
+    def scores(self, methods: list[str], rank: int = 5) -> tuple[Scores, dict[str, tally.Tally]]:
+        scores, tallies = Scores([], self.settings, rank=rank), {}
+        for name, counted in self.tallies(methods):
+            scores.results += counted.results(name)
+            scores.matrices += counted.matrices(name)
+            counted.impostors.clear()
+            tallies[name] = counted
+        if not scores.results:
+            raise FastgaitError("No probe has a gallery at another view. Add more views with build-cache.")
+        protocol = self.experiment.split.protocol
+        ours = {"view": self.settings["views"][0], "subjects": self.settings["gallery_subjects"]}
+        if ours.items() >= protocol.published_for.items() and not self.settings["subjects"]:
+            for result in scores.results:
+                if self.fusion_lambda == 0.5 or not self.experiment.method(result.method).uses_lambda:
+                    result.published = protocol.published.get(result.method, {}).get(result.probe)
+        return scores, tallies
+
+    def sweep(self, parameter: sweeps.Parameter, method: str | None = None) -> Sweep:
+        if parameter not in get_args(sweeps.Parameter):
+            raise FastgaitError(f"Sweep one of {', '.join(get_args(sweeps.Parameter))}, not {parameter!r}.")
+        default = (flow if parameter == "lambda" else prw_gei).METHOD
+        # The stack stands in for the method's own template, which the cache then need not hold.
+        chosen = (
+            default
+            if parameter == "psi" and method in (None, default.name)
+            else self.experiment.method(method or default.name)
+        )
+        if parameter == "dimension":
+            points = sweeps.over_dimension(self.experiment, chosen, self.fusion_lambda)
+        else:
+            points = (sweeps.over_lambda if parameter == "lambda" else sweeps.over_psi)(
+                self.experiment, chosen
+            )
+        part = self.experiment.split
+        tallies = {value: tally.tally(part, trials, ranks_only=True) for value, trials in points}
+        rates = {name: [counted.rate(name) for counted in tallies.values()] for name in part.set_names}
+        swept = {"lambda": "fusion_lambda", "dimension": "dimension", "psi": "psi_threshold"}[parameter]
+        return Sweep(chosen.name, parameter, list(tallies), rates, self.settings | {swept: "swept"})
+
+
+@contextmanager
+def study(
+    cache: PathLike,
+    *,
+    protocol: str = "same-view",
+    view: str | None = None,
+    subjects: str | None = None,
+    fusion_lambda: float = 0.5,
+    match: Match | None = None,
+    dimension: int | None = None,
+    datasets_file: PathLike | None = None,
+) -> Iterator[Study]:
+    if not 0 <= fusion_lambda <= 1:
+        raise FastgaitError(
+            f"The fusion weight λ must lie between 0 and 1, not {fusion_lambda}. The paper uses 0.5."
+        )
+    if match not in (None, *get_args(Match)):
+        raise FastgaitError(f"match must be 'mean' or 'nearest', not {match!r}.")
+    if dimension is not None and dimension < 1:
+        raise FastgaitError(f"The PCA dimension must be at least 1, not {dimension}.")
+    with Cache(Path(cache)) as opened:
+        dataset = opened.dataset(Path(datasets_file) if datasets_file else None)
+        part = split(opened.labels(), dataset, protocol, view, subjects)
+        settings = {
+            "fastgait": __version__,
+            "built_by": opened.header["fastgait"],
+            "dataset": dataset.name,
+            "protocol": protocol,
+            "views": list(part.galleries),
+            "gallery_subjects": len(
+                {subject for rows in part.galleries.values() for subject in part.subjects[rows].tolist()}
+            ),
+            "subjects": subjects,
+            "match": match or part.protocol.match,
+            "fusion_lambda": fusion_lambda,
+            "dimension": dimension or "auto",
+            **opened.header["settings"],
+        }
+        yield Study(Experiment(opened, part, match, dimension), fusion_lambda, settings)
+
+
+def score(
+    cache: PathLike = DEFAULT_CACHE,
+    methods: str | Iterable[str] = (),
+    *,
+    protocol: str = "same-view",
+    view: str | None = None,
+    subjects: str | None = None,
+    fusion_lambda: float = 0.5,
+    match: Match | None = None,
+    dimension: int | None = None,
+    rank: int = 5,
+    compare: tuple[str, str] | None = None,
+    datasets_file: PathLike | None = None,
+) -> Scores:
+    """Score `methods` (default: those cached); "a+b" fuses two.
+
+    subjects: count only these people's probes, as in "063-124". The gallery stays whole.
+    match: to each person's "mean" or "nearest" walk. Default: the protocol's.
+    dimension: PCA's. Default: from the gallery's size.
+    rank: the rank, up to 20, that tables show beside rank 1.
+    compare: two methods for a paired test.
+    """
+    if not 1 <= rank <= 20:
+        raise FastgaitError(f"The rank must lie between 1 and 20, not {rank}.")
+    with study(
+        cache,
+        protocol=protocol,
+        view=view,
+        subjects=subjects,
+        fusion_lambda=fusion_lambda,
+        match=match,
+        dimension=dimension,
+        datasets_file=datasets_file,
+    ) as opened:
+        names = opened.methods(methods or compare or ())
+        scores, tallies = opened.scores(list(dict.fromkeys([*names, *(compare or ())])), rank)
+        if compare:
+            scores.comparisons = tally.compare(compare, tallies[compare[0]], tallies[compare[1]])
+        return scores
+
+
+def sweep(
+    parameter: sweeps.Parameter, cache: PathLike = DEFAULT_CACHE, method: str | None = None, **options: Any
+) -> Sweep:
+    """Rank-1 against "lambda", "dimension" or "psi".
+
+    `options` choose the split and matching, as in `score`.
+    """
+    with study(cache, **options) as opened:
+        return opened.sweep(parameter, method)

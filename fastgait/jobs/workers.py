@@ -1,0 +1,115 @@
+"""The work on one clip, and the places it can run: this thread, a thread pool or a Dask cluster."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import FastgaitError, UnreadableError
+from ..methods.method import Template
+from ..settings import Settings
+from ..sources.clips import Clip
+from ..sources.datasets import Dataset
+from ..store.container import Packed, pack
+from ..store.journal import WalkRecord
+
+
+class Outcome(NamedTuple):
+    walks: list[tuple[WalkRecord, dict[str, Packed]]]
+    problems: list[tuple[str, str]]
+    why_empty: str = ""
+
+
+def process_clip(clip: Clip, features: list[Template], settings: Settings, dataset: Dataset) -> Outcome:
+    """Every build runs this same function on each clip, wherever it runs."""
+    from ..walks.extract import Extraction
+
+    extraction = Extraction(clip, settings, dataset.cropped, dataset.frame_rate)
+    walks = []
+    try:
+        for walk in extraction:
+            first, last = int(walk.numbers[0]), int(walk.numbers[-1])
+            frames = len(walk) if clip.kind == "video" else extraction.frames
+            record = WalkRecord(
+                first,
+                last,
+                frames,
+                len(walk),
+                walk.whole_cycles,
+                walk.period() or 0.0,
+                len(extraction.problems),
+            )
+            walks.append((record, {feature.name: pack(feature.compute(walk)) for feature in features}))
+    except UnreadableError as error:
+        return Outcome([(WalkRecord(unreadable=1), {})], [*clip.problems, (clip.name, str(error))])
+    if not walks:
+        return Outcome(
+            [(WalkRecord(frames=extraction.frames, unreadable=len(extraction.problems)), {})],
+            extraction.problems,
+            extraction.why_none,
+        )
+    walks.sort(key=lambda walk: walk[0])
+    return Outcome(
+        walks if dataset.every_pass else [max(walks, key=lambda walk: walk[0].used_frames)],
+        extraction.problems,
+    )
+
+
+@dataclass
+class Workers:
+    submit: Callable[..., "Future[Outcome]"]
+    queue_length: int  # clips in flight: enough to keep every worker busy, few enough to bound memory
+
+
+def _run_here(function: Callable[..., Outcome], *arguments: Any) -> "Future[Outcome]":
+    future: Future[Outcome] = Future()
+    future.set_result(function(*arguments))
+    return future
+
+
+@contextmanager
+def start_workers(jobs: int | None, scheduler: str | None) -> Iterator[Workers]:
+    from threadpoolctl import threadpool_limits
+
+    if scheduler:
+        with _cluster(scheduler) as workers:
+            yield workers
+        return
+    jobs = jobs or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    # Once it has freed one large block, glibc keeps smaller ones for reuse. Until then it returns each
+    # kernel's working space to the system, and faulting that back in costs a fifth of a build from PNGs.
+    np.empty(30 << 20, np.uint8)
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        with threadpool_limits(1):
+            yield Workers(pool.submit, 16 * jobs) if jobs > 1 else Workers(_run_here, 0)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Workers]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise FastgaitError(
+            "--scheduler needs Dask. Install fastgait with its extra: pip install '.[dask]'."
+        ) from error
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise FastgaitError(
+            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`."
+        ) from error
+    try:
+        with client:
+            threads = sum(client.nthreads().values())
+            yield Workers(lambda *task: client.submit(*task, pure=False), max(8 * threads, 64))
+    except (KilledWorker, CancelledError) as error:
+        raise FastgaitError(
+            f"The cluster at {address} lost a task ({error}). Run the command again to resume."
+        ) from error

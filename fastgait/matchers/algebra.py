@@ -1,0 +1,60 @@
+"""Small pieces of linear algebra that the matchers share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Labels = NDArray[np.intp]  # 0, 1, ... with none missing
+Rows = NDArray[np.intp]
+_FINEST_RIPPLE = 6  # waves in a full turn
+
+
+def class_means(rows: NDArray[Any], labels: Labels) -> Floats:
+    counts = np.bincount(labels)
+    order, first = np.argsort(labels, kind="stable"), np.cumsum(counts) - counts
+    # One vectorised step for each class's k-th member: far quicker than `np.add.reduceat` on wide rows.
+    sums = rows[order[first]].astype(np.result_type(rows, np.float32), copy=False)
+    for member in range(1, counts.max()):
+        larger = counts > member
+        sums[slice(None) if larger.all() else larger] += rows[order[first[larger] + member]]
+    sums /= counts[:, None]
+    return sums
+
+
+def euclidean(a: Floats, b: Floats) -> Floats:
+    """The distance from each row of `a` to each row of `b`."""
+    squares = a @ (-2 * b).T
+    squares += np.einsum("ij,ij->i", a, a)[:, None]
+    squares += np.einsum("ij,ij->i", b, b)
+    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+
+
+def leading_eigenvectors(matrix: Floats, most: int) -> tuple[Floats, Floats]:
+    """A symmetric matrix's largest eigenvalues and their vectors, leaving out float32 rounding noise."""
+    values, vectors = np.linalg.eigh(matrix)
+    kept = np.flatnonzero(values > 1e-6 * values.max(initial=0))[::-1][:most]
+    return values[kept], vectors[:, kept]
+
+
+def unit(rows: Floats) -> Floats:
+    return rows / np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), 1e-20)[:, None]
+
+
+def bell(offsets: NDArray[Any], sigma: float) -> Floats:
+    """Rows of Gaussian weights that sum to 1."""
+    weights = np.exp(-0.5 * np.minimum((offsets / sigma) ** 2, 60))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
+
+
+def sharpener(directions: int, amount: float) -> Floats:
+    """A matrix that takes from each direction the mean of its neighbours: slopes count, and bulk does not.
+
+    It also drops the finest ripple over the directions, which comes from the staircases of a coarse mask.
+    """
+    harmonics = np.arange(directions // 2 + 1)
+    gains = (1 - amount * np.exp(-0.5 * (2 * np.pi * harmonics / directions) ** 2)) * (
+        harmonics <= _FINEST_RIPPLE
+    )
+    return np.fft.irfft(np.fft.rfft(np.eye(directions)) * gains, directions).astype(np.float32)

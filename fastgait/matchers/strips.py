@@ -1,0 +1,140 @@
+"""The matcher of `robust`: one LDA for each horizontal strip, joined by a geometric mean.
+
+A bag or a coat spoils some strips. Their cosine distances cannot grow past 2, and in a geometric mean
+a few close strips outweigh many middling ones, so spoiled strips cannot veto the rest.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .algebra import Floats, Labels, Rows, class_means, leading_eigenvectors, sharpener, unit
+from .matcher import Matcher, Training
+
+# Fitting on more gains little and costs the cube; everyone is still matched.
+MOST_PEOPLE, _MOST_WALKS, _MOST_CYCLED_WALKS = 256, 2400, 256
+_MOST_DIRECTIONS = 128
+_ENOUGH_WALKS = 3  # a person with fewer adds the scatter of their single cycles
+_ROWS_AT_ONCE = 512
+
+
+@dataclass(eq=False)
+class Strips(Matcher):
+    """Takes templates of shape (rows, columns, directions).
+
+    `python -m bench.ablations` varies the settings.
+    """
+
+    rows: int = 6  # of the template's 32, in a strip
+    stride: int = 2
+    torso: tuple[float, float] = (4.5, 23.0)
+    torso_weight: float = 0.15
+    sharpening: float = 0.9
+    shrinkage: float = 0.2
+    levelling: float = 0.2  # how far LDA's weaker directions are raised toward its strongest
+    enough_people: int = 50  # with fewer, the plain cosine has a share; with one it is all there is
+    learned_floor: float = 0.05
+    plain_floor: float = 0.001
+    geometric: bool = True
+
+    def fit(self, training: Training) -> Self:
+        height, row = training.templates.shape[1], training.templates[0, 0].size
+        least = 1 / self.enough_people
+        self.plain_share_ = np.array(max(1 / (int(training.people.max()) + 1) - least, 0) / (1 - least))
+        picked, labels = _fitted_rows(training.people)
+        templates = training.templates[picked]
+        varying = np.ptp(templates, axis=0).reshape(-1) > 1
+        self.pixels_ = np.flatnonzero(varying)
+        walks = self._pixels(templates)
+        self.mean_ = walks.mean(axis=0)
+        walks -= self.mean_
+        means, counts = class_means(walks, labels), np.bincount(labels)[labels]
+        residuals = [(walks - means[labels])[counts > 1]]
+        few = np.flatnonzero(counts < _ENOUGH_WALKS)[:_MOST_CYCLED_WALKS]
+        if training.cycles and few.size:
+            for cycles in training.cycles(picked[few]).swapaxes(0, 1):  # zeros where a walk has none
+                differences = self._pixels(cycles) - self.mean_ - walks[few]
+                residuals.append(differences[cycles.reshape(len(few), -1).any(axis=1)])
+        scatter = np.concatenate(residuals)
+        tops = np.arange(self.stride - self.rows, height, self.stride)
+        self.strips_ = np.clip(np.column_stack([tops, tops + self.rows]), 0, height)
+        self.spans_ = np.searchsorted(self.pixels_, self.strips_ * row)
+        self.row_size_ = np.array(row)
+        axes = [self._fisher(means[:, a:b], scatter[:, a:b]) for a, b in self.spans_]
+        self.widths_ = np.array([part.shape[1] for part in axes])
+        self.axes_ = np.concatenate([part.reshape(-1) for part in axes]).astype(np.float32)
+        return self
+
+    def _pixels(self, templates: NDArray[Any]) -> Floats:
+        directions = templates.shape[-1]
+        cells = templates.reshape(-1, directions).astype(np.float32) @ sharpener(directions, self.sharpening)
+        return cells.reshape(len(templates), -1).take(self.pixels_, axis=1)
+
+    def _fisher(self, means: Floats, residuals: Floats) -> Floats:
+        """Shrinkage LDA in the walks' own span, where the system is as small as the gallery."""
+        pulled = means.T
+        if residuals.any():
+            dual = len(residuals) < residuals.shape[1]
+            scatter = residuals @ residuals.T if dual else residuals.T @ residuals
+            scatter[np.diag_indices_from(scatter)] += self.shrinkage * np.trace(scatter) / len(residuals)
+            if dual:
+                pulled = pulled - residuals.T @ np.linalg.solve(scatter, residuals @ pulled)
+            else:
+                pulled = np.linalg.solve(scatter, pulled)
+        values, vectors = leading_eigenvectors(means @ pulled, min(len(means) - 1, _MOST_DIRECTIONS))
+        return pulled @ (vectors * (values / values.max(initial=0)) ** (-0.5 - self.levelling))
+
+    def embed(self, templates: NDArray[Any]) -> Floats:
+        """Each strip's LDA space, then the template itself if the plain cosine needs it."""
+        learned, plain = int(self.widths_.sum()), int(np.prod(templates.shape[1:])) * bool(self.plain_share_)
+        rows = np.empty((len(templates), learned + plain), np.float32)
+        if plain:
+            rows[:, learned:] = templates.reshape(len(templates), plain)
+        for first in range(0, len(templates), _ROWS_AT_ONCE):
+            block = slice(first, first + _ROWS_AT_ONCE)
+            pixels, used, column = self._pixels(templates[block]) - self.mean_, 0, 0
+            for (a, b), width in zip(self.spans_.tolist(), self.widths_.tolist(), strict=True):
+                axes = self.axes_[used : used + (b - a) * width].reshape(b - a, width)
+                rows[block, column : column + width] = pixels[:, a:b] @ axes
+                used, column = used + axes.size, column + width
+        return rows
+
+    def _terms(self) -> Iterator[tuple[slice, float, float]]:
+        """Each cosine's columns, weight and floor."""
+        middles, share = self.strips_.mean(axis=1), float(self.plain_share_)
+        weights = np.where((self.torso[0] < middles) & (middles < self.torso[1]), self.torso_weight, 1.0)
+        ends = np.cumsum(self.widths_)
+        for weight, end, width, plain in zip(
+            weights / weights.sum(), ends, self.widths_, ends[-1] + self.strips_ * self.row_size_, strict=True
+        ):
+            if share < 1:
+                yield slice(end - width, end), float(weight) * (1 - share), self.learned_floor
+            if share:
+                yield slice(*plain), float(weight) * share, self.plain_floor
+
+    def compare(self, probes: Floats, gallery: Floats) -> Floats:
+        means = np.zeros((len(probes), len(gallery)), np.float32)
+        for columns, weight, floor in self._terms():
+            references = unit(gallery[:, columns]).T
+            for start in range(0, len(probes), _ROWS_AT_ONCE):
+                rows = slice(start, start + _ROWS_AT_ONCE)
+                distances = unit(probes[rows, columns]) @ references
+                np.subtract(1 + floor, distances, out=distances)
+                if self.geometric:
+                    np.log(distances, out=distances)
+                distances *= weight
+                means[rows] += distances
+        return np.exp(means, out=means) if self.geometric else means
+
+
+def _fitted_rows(labels: Labels) -> tuple[Rows, Labels]:
+    """An even sample of the people and of their walks, and its labels."""
+    people = int(labels.max()) + 1
+    chosen = np.linspace(0, people - 1, min(people, MOST_PEOPLE)).round()
+    rows = np.flatnonzero(np.isin(labels, chosen))
+    if len(rows) > _MOST_WALKS:
+        rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_WALKS])
+    return rows, np.unique(labels[rows], return_inverse=True)[1]

@@ -1,0 +1,16 @@
+"""The gait energy image of Han and Bhanu, and direct template matching on it."""
+
+from ..matchers.direct import Direct
+from ..walks.walk import Walk
+from .levels import Image, to_levels
+from .method import Method, Part, Template
+
+
+def gei(walk: Walk) -> Image:
+    """The mean silhouette."""
+    return to_levels(walk.average(walk.silhouettes) / 255)
+
+
+GEI = Template("gei", gei)
+METHOD = Method.of(GEI)
+DIRECT = Method("tm", (Part(GEI, Direct()),))

@@ -1,0 +1,113 @@
+"""What a method is: its templates and their versions, its matchers, and its fusion."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import FastgaitError
+from ..matchers.likeness import Likeness
+from ..matchers.matcher import Matcher
+from ..matchers.subspace import Subspace
+from ..settings import Settings
+from ..walks.walk import Walk
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    """One array for each walk. Raise `version` whenever its values change, so stored ones are made again."""
+
+    name: str
+    function: Callable[[Walk], ArrayLike]
+    depends_on: tuple[str, ...] = ()  # settings, besides those that shape every walk
+    version: int = 1
+    uses_grey: bool = False
+
+    def signature(self, settings: Settings) -> str:
+        """Templates may be compared only if their signatures are equal."""
+        used = {k: v for k, v in asdict(settings).items() if k in ("centre", "frames", *self.depends_on)}
+        return json.dumps({"algorithms": self.version, **used})
+
+    def changed_since(self, signature: str) -> bool:
+        """Whether templates stored under this signature must not be scored under this name."""
+        return False
+
+    def settle(self, signature: str) -> None:
+        """Told once a build has stored templates under this signature."""
+
+    def compute(self, walk: Walk) -> NDArray[Any]:
+        template = np.atleast_1d(self.function(walk))
+        if template.dtype.kind not in "biuf" or not template.size or not np.isfinite(template).all():
+            raise FastgaitError(f"The method {self.name} must return an array of finite numbers.")
+        return np.ascontiguousarray(template, np.uint8 if template.dtype == np.uint8 else "<f4")
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One template under one matcher. `cycles` holds the same template for single gait cycles."""
+
+    template: Template
+    matcher: Matcher = field(default_factory=Subspace)
+    cycles: Template | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """Each part gives distances, and their weighted mean ranks the people.
+
+    extra: templates that are stored but not matched.
+    fusion: the parts' weights for a fusion weight λ. Without it they weigh the same.
+    likeness: evidence on the first part's template that calibrates naming. Without it nobody is named
+        unless a threshold is given.
+    psi_stack: the first part's template at each of several Ψ thresholds.
+    """
+
+    name: str
+    parts: tuple[Part, ...]
+    extra: tuple[Template, ...] = ()
+    fusion: Callable[[float], Sequence[float]] | None = None
+    likeness: Likeness | None = None
+    psi_stack: Template | None = None
+
+    @classmethod
+    def of(cls, template: Template) -> "Method":
+        """The template under PCA and LDA, as both papers match theirs."""
+        return cls(template.name, (Part(template),))
+
+    @property
+    def matched(self) -> set[str]:
+        """The templates without which it cannot be scored."""
+        return {part.template.name for part in self.parts}
+
+    @property
+    def templates(self) -> list[Template]:
+        stored = [template for part in self.parts for template in (part.template, part.cycles) if template]
+        return [*stored, *self.extra]
+
+    @property
+    def uses_grey(self) -> bool:
+        return any(part.template.uses_grey for part in self.parts)
+
+    @property
+    def uses_lambda(self) -> bool:
+        return self.weights(0) != self.weights(1)
+
+    def weights(self, fusion_lambda: float) -> list[float]:
+        weights = self.fusion(fusion_lambda) if self.fusion else [1.0] * len(self.parts)
+        return [weight / sum(weights) for weight in weights]
+
+
+def fused(methods: Sequence[Method]) -> Method:
+    """Several methods as one, each with equal weight."""
+
+    if len(methods) == 1:
+        return methods[0]
+
+    def fusion(fusion_lambda: float) -> list[float]:
+        return [weight for method in methods for weight in method.weights(fusion_lambda)]
+
+    name = "+".join(method.name for method in methods)
+    return Method(name, tuple(part for method in methods for part in method.parts), fusion=fusion)

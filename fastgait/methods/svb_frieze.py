@@ -1,0 +1,20 @@
+"""The shape-variation frieze pattern of Lee, Liu and Collins."""
+
+import numpy as np
+
+from ..walks.walk import Walk
+from .frieze import pattern
+from .levels import Image
+from .method import Method, Template
+
+
+def svb_frieze(walk: Walk) -> Image:
+    """The frieze of each frame's difference from the cycle's key frame, its first double support."""
+    patterns = []
+    for cycle in walk.cycles:
+        masks, signal = walk.masks[cycle], walk.signal[cycle]
+        patterns.append(pattern(masks ^ masks[signal[: len(signal) // 2 + 1].argmax()]))
+    return np.mean(patterns, axis=0).round().astype(np.uint8)
+
+
+METHOD = Method.of(Template("svb-frieze", svb_frieze))

@@ -1,1 +1,0 @@
-"""Pictures: the HTML report and the stages of one walk."""

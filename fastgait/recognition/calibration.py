@@ -1,0 +1,164 @@
+"""Measure a gallery's error rates on itself, by leaving passes and people out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..methods.method import Method
+from ..tables import Printable, Table
+from ..text import counted
+from . import naming
+from .recogniser import Recogniser
+from .samples import Samples
+
+_FOLDS = 5
+_MOST_PROBES_A_FOLD = 400
+_STRANGERS_NAMED = 0.01  # the most that a suggested threshold lets through
+# With no error in n tries the true rate may still be 3/n, and one person's walks are not independent.
+_ENOUGH_STRANGERS, _ENOUGH_PEOPLE, _ENOUGH_OWN = 100, 10, 20
+_STEPS = 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.4, 1.6, 2.0
+
+
+class Rates(NamedTuple):
+    """Counts of passes at one threshold."""
+
+    threshold: float
+    named_rightly: int
+    named_wrongly: int
+    strangers_named: int
+
+
+@dataclass
+class Calibration(Printable):
+    """What `identify` would do at each threshold.
+
+    own_passes: passes of enrolled people that were left out and then identified.
+    stranger_passes: passes identified while their person was not in the gallery.
+    suggested: the largest threshold that names at most 1% wrongly, or None with too little data.
+    stored: the threshold kept in the gallery, if any.
+    """
+
+    rates: list[Rates]
+    own_passes: int
+    stranger_passes: int
+    people: int
+    enough_data: bool
+    suggested: float | None
+    default: float | None
+    stored: float | None
+    settings: dict[str, Any]
+
+    def records(self) -> list[dict[str, Any]]:
+        totals = {"own_passes": self.own_passes, "stranger_passes": self.stranger_passes}
+        return [rates._asdict() | totals for rates in self.rates]
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"rates": [rates._asdict() for rates in self.rates]}
+
+    def tables(self) -> list[Table]:
+        marks = {"default": self.default, "stored": self.stored, "suggested": self.suggested}
+        totals = self.own_passes, self.own_passes, self.stranger_passes
+        rows = [
+            [
+                f"{threshold:.3g}",
+                *(
+                    f"{n}/{total} ({n / total:.1%})" if total else "-"
+                    for n, total in zip(counts, totals, strict=True)
+                ),
+                ", ".join(mark for mark, value in marks.items() if value == threshold),
+            ]
+            for threshold, *counts in self.rates
+        ]
+        header = ["threshold", "named rightly", "named wrongly", "strangers named", ""]
+        return [
+            Table(f"{counted(self.people, 'person', 'people')}, by {self.settings['method']}", header, rows)
+        ]
+
+    def notes(self) -> list[str]:
+        if not self.enough_data:
+            return [
+                f"There is too little data to tell: {counted(self.own_passes, 'pass')} of enrolled people "
+                "and "
+                f"{self.stranger_passes} of strangers. "
+                f"A suggestion needs {_ENOUGH_OWN} and {_ENOUGH_STRANGERS}, "
+                f"from {_ENOUGH_PEOPLE} people or clips. Enrol more passes, or give clips of strangers."
+            ]
+        if self.suggested is None:
+            return [
+                f"Every threshold names more than {_STRANGERS_NAMED:.0%} wrongly. Is someone enrolled twice?"
+            ]
+        return [
+            "Passes filmed together are more alike than passes on other days, so expect fewer names in use. "
+            "Keep a threshold with --store."
+        ]
+
+
+def calibrate(
+    method: Method,
+    gallery: Samples,
+    clips: NDArray[Any],
+    seconds: NDArray[np.float64],
+    strangers: tuple[Samples, Sequence[float]] | None,
+    stored: float | None,
+) -> Calibration:
+    """`clips` tells which of the gallery's passes came from one clip, and `seconds` how long each lasts."""
+
+    def verdicts(enrolled: Samples, probes: Samples, durations: Any) -> list[naming.Verdict]:
+        return Recogniser(method, "looks").fit(enrolled).enrol(enrolled).decide(probes, durations, np.inf, 1)
+
+    right: list[float] = []
+    wrong: list[float] = []
+    unknown: list[float] = []
+    for left_out, as_strangers in _folds(gallery.people, clips):
+        probes = np.flatnonzero(left_out)[:: int(left_out.sum()) // _MOST_PROBES_A_FOLD + 1]
+        found = verdicts(gallery[~left_out], gallery[probes], seconds[probes])
+        for verdict, name in zip(found, gallery.people[probes], strict=True):
+            (unknown if as_strangers else right if verdict.match == name else wrong).append(_needed(verdict))
+    if strangers:
+        unknown += map(_needed, verdicts(gallery, *strangers))
+
+    default = naming.THRESHOLD if method.likeness else None
+    finite = [distance for distance in unknown or right if distance < np.inf]
+    scale = default or (float(np.quantile(finite, 0.01 if unknown else 0.9)) if finite else 1.0)
+    thresholds = {float(f"{step * scale:.3g}") for step in _STEPS} | (
+        {stored} if stored is not None else set()
+    )
+    rates = [
+        Rates(limit, *(int(np.count_nonzero(np.array(needs) <= limit)) for needs in (right, wrong, unknown)))
+        for limit in sorted(thresholds)
+    ]
+    people, own = len(set(gallery.people.tolist())), len(right) + len(wrong)
+    sources = people * (people > 1) + (len(strangers[0]) if strangers else 0)
+    enough = own >= _ENOUGH_OWN and len(unknown) >= _ENOUGH_STRANGERS and sources >= _ENOUGH_PEOPLE
+    safe = (
+        [r for r in rates if max(r.strangers_named / len(unknown), r.named_wrongly / own) <= _STRANGERS_NAMED]
+        if enough
+        else []
+    )
+    suggested = safe[-1].threshold if safe else None
+    return Calibration(
+        rates, own, len(unknown), people, enough, suggested, default, stored, {"method": method.name}
+    )
+
+
+def _needed(verdict: naming.Verdict) -> float:
+    """The least threshold at which the verdict gives its name."""
+    return verdict.candidates[0].distance if verdict.match is not None else np.inf
+
+
+def _folds(people: NDArray[Any], clips: NDArray[Any]) -> Iterator[tuple[NDArray[np.bool_], bool]]:
+    """Which passes to leave out, and whether their people go with them."""
+    person = np.unique(people, return_inverse=True)[1]
+    turn = np.full(len(people), -1)
+    for rows in np.split(np.argsort(person, kind="stable"), np.cumsum(np.bincount(person))[:-1]):
+        # Passes of one clip share a scene, so they are parted only if that clip is all there is.
+        units = np.unique(clips[rows], return_inverse=True)[1]
+        if len(rows) > 1:
+            turn[rows] = (units if units.any() else np.arange(len(rows))) % _FOLDS
+    for fold in range(turn.max() + 1):
+        yield turn == fold, False
+    for fold in range(min(person.max() + 1, 2 * _FOLDS) if person.any() else 0):
+        yield person % (2 * _FOLDS) == fold, True

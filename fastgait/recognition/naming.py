@@ -1,0 +1,124 @@
+"""When a walk gets a name. `python -m bench.calibrate` measures the rule."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..matchers.algebra import Floats, Labels
+from ..matchers.likeness import Likeness
+
+THRESHOLD = 1.0  # of the weighed distance, whatever the gallery
+CLEAR_MATCH = 0.5  # no stranger comes this near
+SECONDS_TO_NAME = 0.8
+_CLEAR_LEAD = 1.15
+_SHORTLIST = 48
+# In units of likeness:
+_ONE_LOOK = 2.2  # a person's walks that are nearer than this are averaged
+_RIVAL = 3.5  # people nearer than this were filmed much as the probe was
+_CROWDED = 1.6  # if a second person is nearer than this, these walks tell people apart less than usual
+_STEADY, _STEADIEST = 0.45, 0.44  # walks that differ by less ask for a nearer probe, down to this share
+_CROWDING_POWER, _RIVALS_POWER, _HALF_TRUST = 1.25, 0.035, 20
+_WALKS_FOR_SPREAD = 12
+_STILL_CROWN = 0.004  # a cosine distance
+
+
+class Candidate(NamedTuple):
+    name: str
+    distance: float
+
+
+class Look(NamedTuple):
+    """Some walks of one person that look alike. `tolerance` is below 1 if they differ unusually little."""
+
+    prepared: Floats
+    walks: int
+    tolerance: float
+
+    @classmethod
+    def of(cls, likeness: Likeness, templates: NDArray[Any]) -> "Look":
+        some, spread = templates[-_WALKS_FOR_SPREAD:], np.inf
+        if len(some) > 1:
+            spread = likeness.compare(some, likeness.prepare(some), np.ones(len(some), int)).max()
+        mean = likeness.prepare(templates.mean(axis=0, keepdims=True, dtype=np.float32))[0]
+        return cls(mean, len(templates), float(np.clip(spread / _STEADY, _STEADIEST, 1)))
+
+
+class Verdict(NamedTuple):
+    """`match` is None unless someone is close enough, and `reason` then says why."""
+
+    match: str | None
+    candidates: list[Candidate]
+    threshold: float | None
+    reason: str = ""
+
+
+def looks(likeness: Likeness, templates: NDArray[Any], people: Labels) -> Labels:
+    """Group each person's walks by how they look, so that two camera angles are never averaged."""
+    found, count = np.empty(len(people), np.intp), 0
+    for walks in np.split(np.argsort(people, kind="stable"), np.cumsum(np.bincount(people))[:-1]):
+        while walks.size:
+            near = np.ones(1, bool)
+            if walks.size > 1:
+                first = likeness.prepare(templates[walks[:1]])
+                near = likeness.compare(templates[walks], first, np.ones(1, int))[:, 0] < _ONE_LOOK
+                near[0] = True
+            found[walks[near]], walks, count = count, walks[~near], count + 1
+    return found
+
+
+def tolerances(likeness: Likeness, cycles: NDArray[Any]) -> Floats:
+    """Below 1 for probes whose crown is the same in every cycle, as in rendered figures and no filmed ones.
+
+    With no noise to allow for, a stranger lies as near as a filmed person does to themselves.
+    """
+    if not cycles.size:
+        return np.ones(len(cycles))
+    first, last = (likeness.prepare(cycles[:, index])[:, 0] for index in (0, -1))
+    change = np.maximum(1 - np.einsum("ij,ij->i", first, last), 0)
+    one_cycle_only = (cycles[:, 0] == cycles[:, -1]).all(axis=(1, 2, 3))
+    return np.where(one_cycle_only, 1, np.clip(np.sqrt(change / _STILL_CROWN), _STEADIEST, 1))
+
+
+def shortlist(learned: Floats, top: int) -> NDArray[np.bool_]:
+    listed = np.zeros(learned.shape, bool)
+    np.put_along_axis(listed, np.argsort(learned, axis=1, kind="stable")[:, : max(_SHORTLIST, top)], True, 1)
+    return listed
+
+
+def weigh(learned: Floats, alike: Floats, strict: Floats) -> Floats:
+    """Join each person's likeness, plain and over their tolerance, with how they compare with the others.
+
+    A lead under the fitted matcher is trusted only as far as there are rivals: people filmed like
+    the probe. Someone who alone was filmed from the probe's angle leads everyone, and that shows nothing.
+    """
+    if learned.shape[1] == 1:
+        return strict
+    near = alike < _RIVAL
+    rivals = near.sum(axis=1, keepdims=True) - near
+    lead = (learned / _least_of_others(learned)) ** (rivals / (rivals + _HALF_TRUST))
+    crowding = np.maximum(_CROWDED / _least_of_others(alike), 1) ** _CROWDING_POWER
+    return np.asarray(np.maximum(strict, alike * crowding) * lead * (1 + rivals) ** _RIVALS_POWER)
+
+
+def _least_of_others(distances: Floats) -> Floats:
+    least, second = np.partition(distances, 1, axis=1)[:, :2].T[:, :, None]
+    return np.where(distances == least, second, least)
+
+
+def verdict(
+    people: NDArray[Any], distances: Floats, seconds: float, threshold: float | None, top: int
+) -> Verdict:
+    order = np.argsort(distances, kind="stable")[: max(top, 2)]
+    best, *others = ranking = [Candidate(str(people[index]), float(distances[index])) for index in order]
+    if seconds < SECONDS_TO_NAME:
+        reason = f"the walk is too short to tell: {seconds:.2f} s, and {SECONDS_TO_NAME} s are needed"
+    elif threshold is None:
+        reason = "the method has no calibrated threshold"
+    elif best.distance > threshold:
+        reason = "nobody is close enough"
+    elif others and others[0].distance <= _CLEAR_LEAD * best.distance:
+        reason = "too close to call between two people"
+    else:
+        reason = ""
+    return Verdict(None if reason else best.name, ranking[:top], threshold, reason)

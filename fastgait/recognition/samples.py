@@ -1,0 +1,71 @@
+"""Walks as the recogniser sees them: labels, and templates that are read when they are needed."""
+
+import copy
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..matchers.algebra import Floats, Rows
+from ..matchers.matcher import Matcher, Training
+from ..methods.method import Part
+
+Reader = Callable[[str, Rows], NDArray[Any]]
+
+
+@dataclass(eq=False)
+class Samples:
+    """Some `rows` of a store. `read(name, rows)` gives any of the templates that are `held`.
+
+    Fits and embeddings are remembered, so that methods which share a part do the work once.
+    """
+
+    read: Reader
+    held: Collection[str]
+    rows: Rows
+    people: NDArray[Any]  # of each of `rows`; probes need none
+    _fitted: dict[Part, dict[int | None, Matcher]] = field(default_factory=dict, init=False)
+    _embedded: dict[Part, dict[Matcher, Floats]] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, templates: Mapping[str, NDArray[Any]], people: Any = None) -> Self:
+        """From stacks in memory."""
+        count = len(next(iter(templates.values())))
+        labels = np.zeros(count, int) if people is None else np.asarray(people)
+        return cls(lambda name, rows: templates[name][rows], templates, np.arange(count), labels)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, picked: NDArray[Any] | slice) -> Self:
+        return replace(self, rows=self.rows[picked], people=self.people[picked])
+
+    def templates(self, name: str) -> NDArray[Any]:
+        return self.read(name, self.rows)
+
+    def fitted(self, part: Part, dimension: int | None) -> Matcher:
+        fits = self._fitted.setdefault(part, {})
+        if dimension not in fits:
+            training = Training(
+                self.templates(part.template.name), np.unique(self.people, return_inverse=True)[1]
+            )
+            if (cycles := part.cycles) and cycles.name in self.held:
+                training.cycles = lambda picked: self.read(cycles.name, self.rows[picked])
+            matcher = fits[dimension] = copy.copy(part.matcher.sized(dimension)).fit(training)
+            if (embedding := matcher.training_embedding()) is not None:
+                self._embedded.setdefault(part, {})[matcher] = embedding
+        return fits[dimension]
+
+    def embedded(self, part: Part, matcher: Matcher) -> Floats:
+        embeddings = self._embedded.setdefault(part, {})
+        if matcher not in embeddings:
+            embeddings[matcher] = matcher.embed(self.templates(part.template.name))
+        return embeddings[matcher]
+
+    def keep_only(self, parts: Collection[Part]) -> None:
+        """Free what was remembered for other parts."""
+        for memory in (self._fitted, self._embedded):
+            for part in set(memory) - set(parts):
+                del memory[part]

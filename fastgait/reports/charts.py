@@ -1,0 +1,119 @@
+"""The report's charts, as SVG."""
+
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from ..evaluation.results import Matrix, Result, Sweep
+from ..text import plain
+
+# Text stays text, which the browser can draw in any script and which is never parsed as maths.
+_STYLE = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "font.size": 9,
+    "svg.hashsalt": "fastgait",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+_DASHES = ("-", "--", ":", "-.")
+
+
+def _svg(panels: Sequence[Any], draw: Callable[[Any, Any], None], legend: bool = True) -> bytes:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph")
+        rows, columns = -(-len(panels) // 3), min(len(panels), 3)
+        figure = Figure(figsize=(3.2 * columns + 1.2 * legend, 3.3 * rows), layout="constrained")
+        for index, panel in enumerate(panels, 1):
+            draw(figure.add_subplot(rows, columns, index), panel)
+        if legend:
+            lines = figure.axes[0].get_lines()
+            figure.legend(
+                lines,
+                [plain(str(line.get_label())) for line in lines],
+                loc="outside right center",
+                frameon=False,
+                fontsize=8,
+            )
+        out = io.BytesIO()
+        figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
+        return out.getvalue()
+
+
+def _by_probe_set(results: list[Result], points: Callable[[Result], Any], **labels: Any) -> bytes:
+    def draw(axes: Any, probe: str) -> None:
+        for index, result in enumerate(result for result in results if result.probe == probe):
+            axes.plot(
+                *np.reshape(points(result), (-1, 2)).T,
+                _DASHES[index // 10 % 4],
+                color=f"C{index}",
+                label=result.method,
+            )
+        axes.set(title=plain(probe), **labels)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.grid(alpha=0.25)
+
+    return _svg(list(dict.fromkeys(result.probe for result in results)), draw)
+
+
+def cmc(results: list[Result]) -> bytes:
+    return _by_probe_set(
+        results,
+        lambda r: list(enumerate(r.cmc, 1)),
+        xlabel="rank",
+        ylabel="identified (%)",
+        xticks=[1, 5, 10, 15, 20],
+    )
+
+
+def roc(results: list[Result]) -> bytes:
+    return _by_probe_set(
+        results,
+        lambda r: r.roc,
+        xlabel="false accepts (%)",
+        ylabel="true accepts (%)",
+        xscale="log",
+        xlim=(0.01, 100),
+    )
+
+
+def sweeps(found: list[Sweep]) -> bytes:
+    def draw(axes: Any, sweep: Sweep) -> None:
+        for probe, rates in sweep.rank1.items():
+            axes.plot(sweep.values, rates, ".-", label=probe)
+        axes.plot(sweep.values, np.mean(list(sweep.rank1.values()), axis=0), "k--", label="mean")
+        label = {"lambda": "fusion weight λ", "dimension": "PCA dimension", "psi": "Ψ threshold"}[
+            sweep.parameter
+        ]
+        axes.set(title=sweep.method, xlabel=label, ylabel="rank-1 (%)", ylim=(0, 102))
+        axes.grid(alpha=0.25)
+
+    return _svg(found, draw)
+
+
+def view_matrices(matrices: list[Matrix]) -> bytes:
+    def draw(axes: Any, matrix: Matrix) -> None:
+        axes.pcolormesh(matrix.rank1, cmap="Blues", vmin=0, vmax=100)
+        size = 9 if len(matrix.gallery_views) < 7 else 5.5
+        for (row, column), rate in np.ndenumerate(matrix.rank1):
+            axes.text(
+                column + 0.5,
+                row + 0.5,
+                f"{rate:.0f}",
+                ha="center",
+                va="center",
+                color="w" if rate > 60 else "k",
+                fontsize=size,
+            )
+        for axis, views in ((axes.xaxis, matrix.gallery_views), (axes.yaxis, matrix.probe_views)):
+            axis.set_ticks(np.arange(len(views)) + 0.5, list(map(plain, views)), fontsize=size)
+        axes.invert_yaxis()
+        title = plain(f"{matrix.method}, {matrix.probe}: {matrix.mean_without_diagonal:.1f}")
+        axes.set(title=title, xlabel="gallery view", ylabel="probe view")
+
+    return _svg(matrices, draw, legend=False)

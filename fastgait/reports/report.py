@@ -1,0 +1,115 @@
+"""One self-contained HTML file of tables, curves and mistakes."""
+
+import base64
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+from matplotlib.image import imsave
+
+from ..errors import FastgaitError
+from ..evaluation.results import Scores
+from ..evaluation.tally import Tally
+from ..jobs.scoring import Study, study
+from ..settings import DEFAULT_CACHE, PathLike
+from ..tables import Table
+from ..text import plain
+from . import charts
+from .output import check_name, save_privately
+from .templates import as_image
+
+_MISTAKES = 4
+
+
+class _Section(NamedTuple):
+    title: str
+    chart: bytes | None = None
+    notes: Sequence[str] = ()
+    table: Table | None = None
+
+
+def report(
+    cache: PathLike = DEFAULT_CACHE,
+    out: PathLike = "fastgait-report.html",
+    methods: str | Iterable[str] = (),
+    *,
+    templates: bool = True,
+    **options: Any,
+) -> Path:
+    """Write the report. `options` choose the split and matching, as in `score`.
+
+    With `templates` it shows the worst mistakes, and is then biometric data like the cache.
+    """
+    check_name(Path(out), ".html", ".htm")
+    with study(cache, **options) as opened:
+        names = opened.methods(methods)
+        scores, tallies = opened.scores(names)
+        sections = [*_curves(scores), _sweeps(opened), _across_views(cache, names, options)]
+        mistakes = {name: list(_mistakes(opened, name, tallies[name])) for name in names if templates}
+    pages = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True)
+    pages.filters |= {"plain": plain, "base64": lambda content: base64.b64encode(content).decode()}
+    page = pages.get_template("page.html").render(scores=scores, sections=sections, mistakes=mistakes)
+    save_privately(Path(out), page.encode())
+    return Path(out)
+
+
+def _curves(scores: Scores) -> list[_Section]:
+    return [
+        _Section("CMC curves", charts.cmc(scores.results)),
+        _Section("ROC curves", charts.roc(scores.results)),
+    ]
+
+
+def _sweeps(opened: Study) -> _Section:
+    found, notes = [], []
+    for parameter in ("lambda", "dimension", "psi"):
+        try:
+            found.append(opened.sweep(parameter))
+        except FastgaitError as error:
+            notes.append(
+                f"No {parameter} sweep: {str(error).replace(str(opened.experiment.cache.path), 'the cache')}"
+            )
+    if not found:
+        return _Section("Sweeps", None, notes)
+    return _Section(
+        "Sweeps",
+        charts.sweeps(found),
+        ["These curves use the probes, so no default is taken from them.", *notes],
+    )
+
+
+def _across_views(cache: PathLike, methods: list[str], options: dict[str, Any]) -> _Section:
+    across: dict[str, Any] = {"protocol": "cross-view", "view": None}
+    try:
+        with study(cache, **options | across) as opened:
+            scores = opened.scores(methods)[0]
+    except FastgaitError as error:
+        return _Section("View matrices", None, [f"None: {str(error).replace(str(cache), 'the cache')}"])
+    notes = [*scores.notes(), "Titles give the mean without the diagonal."]
+    return _Section("View matrices", charts.view_matrices(scores.matrices), notes, scores.overview())
+
+
+def _mistakes(opened: Study, method: str, tally: Tally) -> Iterator[dict[str, bytes]]:
+    """For each of the worst, its pictures by caption."""
+    cache, split = opened.experiment.cache, tally.split
+    template = opened.experiment.method(method).parts[0].template.name
+    ranks, gallery = np.where(tally.counted()[0], tally.ranks[0], 0), next(iter(split.galleries.values()))
+    wrong = np.flatnonzero(np.isfinite(ranks) & (ranks > 1))
+    for index in wrong[np.argsort(-ranks[wrong], kind="stable")][:_MISTAKES]:
+        row, chosen = split.probes[index], tally.chosen[0, index]
+        true = split.subjects[row]
+        shown = {
+            f"probe {true} {cache.text('take')[row]}": [row],
+            f"true: {true}, rank {ranks[index]:.0f}": gallery[split.subjects[gallery] == true],
+            f"chosen: {chosen}": gallery[split.subjects[gallery] == chosen],
+        }
+        yield {caption: _png(cache.templates(template, rows).mean(axis=0)) for caption, rows in shown.items()}
+
+
+def _png(template: np.ndarray) -> bytes:
+    picture = io.BytesIO()
+    imsave(picture, as_image(template), cmap="gray", format="png", metadata={"Software": "fastgait"})
+    return picture.getvalue()

@@ -1,0 +1,154 @@
+"""One walk at each stage, from the frame to the templates."""
+
+import io
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from ..errors import FastgaitError, UnreadableError
+from ..jobs.arrays import poisson_field, templates
+from ..jobs.reading import one_reading
+from ..methods import flow, prw_gei
+from ..settings import PathLike, Settings
+from ..text import plain
+from ..walks.cycles import step_minima
+from ..walks.extract import Extraction
+from ..walks.walk import Walk
+from .output import check_name, save_privately
+from .templates import as_image, coloured
+
+_FRAMES_KEPT, _FRAMES_SHOWN = 128, 4
+Seen = dict[int, tuple[NDArray[np.uint8], NDArray[np.bool_]]]
+
+
+class _Sampler:
+    """Keeps an even sample of what the segmenter saw, however long the clip."""
+
+    def __init__(self) -> None:
+        self.seen: Seen = {}
+        self._count, self._every = 0, 1
+
+    def __call__(self, number: int, frame: NDArray[np.uint8], mask: NDArray[np.bool_]) -> None:
+        if self._count % self._every == 0:
+            step = max(frame.shape) // 640 + 1
+            self.seen[number] = frame[::step, ::step].copy(), mask[::step, ::step].copy()
+        self._count += 1
+        if len(self.seen) > _FRAMES_KEPT:
+            self.seen, self._every = dict(list(self.seen.items())[::2]), 2 * self._every
+
+
+def inspect(
+    clip: PathLike,
+    out: PathLike = "fastgait-inspect.png",
+    *,
+    number: int = 1,
+    empty_scene: PathLike | None = None,
+) -> Path:
+    """Draw pass `number` of a clip at each stage. With no walk, draw what the segmenter saw and log why."""
+    check_name(Path(out), ".png")
+    source, sampler = one_reading(clip, empty_scene).source, _Sampler()
+    assert not isinstance(source, Walk)
+    extraction, walk, passes, failure = Extraction(source, Settings(), watch=sampler), None, 0, ""
+    try:
+        for passes, found in enumerate(extraction, 1):
+            if passes == number:
+                walk = found
+                break
+    except UnreadableError as error:
+        failure = f"{clip}: {error}."
+    if not sampler.seen:
+        raise UnreadableError(
+            failure or "{}: {}.".format(*(extraction.problems or [(str(clip), "it has no frames")])[0])
+        )
+    if passes and not walk and not failure:
+        raise FastgaitError(f"{clip} has only {passes} pass{'es' * (passes > 1)}. Choose a lower --pass.")
+    figure = Figure(figsize=(13, 11 if walk else 5.5), layout="constrained")
+    if walk:
+        title = f"{Path(clip).name}, pass {number}: frames {walk.numbers[0]}-{walk.numbers[-1]}"
+        title += ", mirrored" * walk.mirrored
+        rows = figure.subfigures(4, 1, squeeze=False, height_ratios=[1, 1.15, 0.8, 0.85])[:, 0]
+        within = {
+            key: seen for key, seen in sampler.seen.items() if walk.numbers[0] <= key <= walk.numbers[-1]
+        }
+        _draw_frames(rows[0], within or sampler.seen, 1)
+        _draw_images(rows[1], _stages(walk))
+        _draw_signal(rows[2].subplots(), walk)
+        _draw_images(
+            rows[3],
+            {
+                name: as_image(t)
+                for name, t in templates(walk, "gei", "geni", "prw-gei", "flow", "robust").items()
+                if t.ndim < 4
+            },
+        )
+    else:
+        title = failure or f"{clip}: {extraction.why_none}."
+        logging.getLogger("fastgait").warning("%s", title)
+        _draw_frames(figure, sampler.seen, 2)
+    # The bundled font has no glyphs for most scripts.
+    figure.suptitle(plain(title).encode("latin-1", "replace").decode("latin-1"), parse_math=False)
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=100)
+    save_privately(Path(out), picture.getvalue())
+    if failure:
+        raise UnreadableError(f"{failure} {out} shows what was read.")
+    return Path(out)
+
+
+def _stages(walk: Walk) -> dict[str, NDArray[Any]]:
+    index = int(np.argsort(walk.signal)[len(walk) * 2 // 3])
+    stages: dict[str, NDArray[Any]] = {} if walk.grey is None else {"grey figure": walk.grey[index]}
+    stages |= {
+        f"silhouette, frame {walk.numbers[index]}": walk.silhouettes[index],
+        "U": poisson_field(walk.masks[index : index + 1])[0],
+        "Ψ": walk.shared(prw_gei.psi)[index],
+        "PRW silhouette": prw_gei.prw_silhouettes(walk, walk.settings.psi_threshold)[index],
+    }
+    if index and walk.linked[index - 1]:
+        (field,) = flow.flow_fields(walk, index - 1, index)
+        stages["flow (red right, cyan left)"] = coloured(
+            (field[..., 0] + 1j * field[..., 1]) * walk.masks[index, :, flow.COLUMNS], 3
+        )
+    return stages
+
+
+def _draw_images(row: Any, images: dict[str, NDArray[Any]]) -> None:
+    for axes, (name, image) in zip(
+        row.subplots(1, len(images), squeeze=False).flat, images.items(), strict=True
+    ):
+        axes.imshow(image, cmap="magma" if name in ("U", "Ψ") else "gray")
+        axes.set_title(name, fontsize=10)
+        axes.axis("off")
+
+
+def _draw_frames(row: Any, seen: Seen, lines: int) -> None:
+    numbers = list(seen)
+    panels = row.subplots(lines, _FRAMES_SHOWN, squeeze=False).ravel()
+    for axes, place in zip(
+        panels, np.linspace(0, len(numbers) - 1, len(panels)).round().astype(int), strict=True
+    ):
+        frame, mask = seen[numbers[place]]
+        axes.imshow(frame, cmap="gray", vmin=0, vmax=255)
+        if mask.any() and not mask.all() and min(mask.shape) > 1:
+            axes.contour(mask, [0.5], colors="#ff5a36", linewidths=1)
+        axes.set_title(f"frame {numbers[place]}, with the mask's outline", fontsize=10)
+        axes.axis("off")
+
+
+def _draw_signal(axes: Any, walk: Walk) -> None:
+    axes.plot(walk.times, walk.signal, ".-", color="#1f5fa8")
+    for minimum in step_minima(walk.times, walk.signal):
+        axes.axvline(minimum, color="grey", linestyle=":")
+    for cycle in walk.cycles[::2] if walk.whole_cycles and walk.cycles != [slice(0, len(walk))] else ():
+        axes.axvspan(walk.times[cycle][0], walk.times[cycle][-1], alpha=0.12, color="#1f5fa8")
+    minima, burg = (
+        f"{period:.2f} s" if period else "none" for period in (walk.period("minima"), walk.period("burg"))
+    )
+    axes.set_title(
+        f"Period by minima (dotted): {minima}; by Burg's spectrum: {burg}. Cycles are shaded.", fontsize=10
+    )
+    axes.set(xlabel="seconds", ylabel="pixels in the lower half")

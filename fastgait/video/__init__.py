@@ -1,0 +1,1 @@
+"""A stream of frames to tracks of masks. Opens no files."""

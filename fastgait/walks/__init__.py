@@ -1,0 +1,1 @@
+"""Tracks of masks to checked, normalised walks."""

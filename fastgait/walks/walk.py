@@ -1,0 +1,167 @@
+"""A normalised walk: what every feature starts from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import kernels
+from ..errors import FastgaitError
+from ..kernels.arrays import require
+from ..settings import FRAME_RATE, HEIGHT, WIDTH, Settings
+from .cycles import Estimator, frame_weights, period_by_burg, period_by_minima, step_minima, whole_cycles
+
+T = TypeVar("T")
+_LONGEST_SECONDS = 86_400
+_SIDE_VIEW_SPREAD = 12.0
+
+
+@dataclass(frozen=True, eq=False)
+class Walk:
+    """One person, 128 pixels tall, centred and facing left. It is checked when made.
+
+    Attributes:
+        silhouettes: uint8 (T, 128, 100), anti-aliased.
+        times: (T,), when each frame was taken, in seconds.
+        numbers: (T,), each frame's number in its source.
+        grey: from video, the figure's grey levels on black, shaped like `silhouettes`.
+        interval: the seconds between frames that follow each other.
+        mirrored: whether the walker faced right in the source.
+        boxes: (T, 4), the figure's left, top, right and bottom in the source's pixels.
+        scales: (T,), the source's pixels for one of the walk's.
+    """
+
+    silhouettes: NDArray[np.uint8]
+    times: NDArray[np.float64]
+    numbers: NDArray[np.int64]
+    settings: Settings = field(default_factory=Settings)
+    grey: NDArray[np.uint8] | None = None
+    interval: float = 1 / FRAME_RATE
+    mirrored: bool = False
+    boxes: NDArray[np.float64] | None = None
+    scales: NDArray[np.float64] | None = None
+    _shared: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self._check("silhouettes", (None, HEIGHT, WIDTH), None)
+        count = len(self)
+        self._check("grey", (count, HEIGHT, WIDTH), None)
+        self._check("numbers", (count,), np.int64)
+        for name, shape in (("times", (count,)), ("boxes", (count, 4)), ("scales", (count,))):
+            self._check(name, shape, np.float64)
+        if not count or (np.diff(self.times) <= 0).any() or self.times[-1] - self.times[0] > _LONGEST_SECONDS:
+            raise FastgaitError(
+                "A Walk needs at least one frame, and times in seconds that rise and span a day at most."
+            )
+        if not (isinstance(self.settings, Settings) and 0 < self.interval < np.inf):
+            raise FastgaitError("A Walk needs Settings, and a positive interval.")
+
+    def _check(self, name: str, shape: tuple[int | None, ...], numbers: type | None) -> None:
+        """Images must be uint8 already; `numbers` are converted."""
+        if (value := getattr(self, name)) is None and name in ("grey", "boxes", "scales"):
+            return
+        array = np.asarray(value)
+        require(f"A Walk's {name}", array, shape, *(() if numbers else (np.uint8,)))
+        if numbers and not (array.dtype.kind in "iuf" and np.isfinite(array).all()):
+            raise FastgaitError(f"A Walk's {name} must be finite numbers.")
+        object.__setattr__(self, name, array.astype(numbers) if numbers else array)
+
+    @property
+    def seconds(self) -> float:
+        """How much walking it holds, gaps left out."""
+        return len(self) * self.interval
+
+    def __len__(self) -> int:
+        return len(self.silhouettes)
+
+    def shared(self, step: Callable[..., T], *arguments: Any) -> T:
+        """`step(walk, *arguments)`, computed once however many methods ask for it."""
+        if (step, arguments) not in self._shared:
+            self._shared[step, arguments] = step(self, *arguments)
+        result: T = self._shared[step, arguments]
+        return result
+
+    @property
+    def masks(self) -> NDArray[np.bool_]:
+        """The silhouettes in black and white."""
+        return self.shared(_masks)
+
+    @property
+    def linked(self) -> NDArray[np.bool_]:
+        """For each frame but the last, whether the next follows it without a gap."""
+        return np.diff(self.times) < 1.6 * self.interval
+
+    @property
+    def signal(self) -> NDArray[np.float64]:
+        """The number of figure pixels in the lower half of each frame."""
+        return self.shared(_lower_half)
+
+    def period(self, estimator: Estimator = "minima") -> float | None:
+        """The length of a gait cycle in seconds, if one shows."""
+        return self.shared(_period, estimator)
+
+    @property
+    def whole_cycles(self) -> int:
+        return whole_cycles(self.times, self.interval, self.period())
+
+    @property
+    def cycles(self) -> list[slice]:
+        """The frames of each whole cycle that begins at mid-stance, or all frames if there is none."""
+        return self.shared(_cycles)
+
+    @property
+    def is_side_view(self) -> bool:
+        """Whether the legs swing across the image, which they do not toward the camera or away from it."""
+        return self.leg_spread > _SIDE_VIEW_SPREAD
+
+    @property
+    def leg_spread(self) -> float:
+        """The standard deviation of the shins' columns at full stride: 6 head-on, and 20 from the side."""
+        columns = self.masks[:, HEIGHT * 3 // 4 :].sum(axis=1, dtype=np.uint8)
+        shares = columns / np.maximum(columns.sum(axis=1, keepdims=True), 1)
+        places = np.arange(columns.shape[1])
+        spread = np.sqrt(np.maximum(shares @ places**2 - (shares @ places) ** 2, 0))
+        return float(np.percentile(spread, 85))
+
+    def weights(self, estimator: Estimator = "minima") -> NDArray[np.float64]:
+        """Each frame's share of a template, as `settings.frames` asks. They sum to 1."""
+        return self.shared(_weights, estimator)
+
+    def pair_weights(self, estimator: Estimator = "minima") -> NDArray[np.float64]:
+        """The same for each pair of consecutive frames: 0 across a gap, and all 0 if no pair is linked."""
+        weights = self.weights(estimator)[:-1] * self.linked
+        return weights / (weights.sum() or 1)
+
+    def average(self, images: NDArray[Any]) -> NDArray[np.float32]:
+        """The weighted mean of one uint8 or bool image for each frame."""
+        return kernels.weighted_sum(np.asarray(images), self.weights())
+
+
+def _masks(walk: Walk) -> NDArray[np.bool_]:
+    return walk.silhouettes > 127
+
+
+def _lower_half(walk: Walk) -> NDArray[np.float64]:
+    return walk.silhouettes[:, HEIGHT // 2 :].sum(axis=1, dtype=np.uint16).sum(axis=1) / 255
+
+
+def _period(walk: Walk, estimator: Estimator) -> float | None:
+    estimate = period_by_burg if estimator == "burg" else period_by_minima
+    return estimate(walk.times, walk.signal)
+
+
+def _weights(walk: Walk, estimator: Estimator) -> NDArray[np.float64]:
+    return frame_weights(walk.times, walk.interval, walk.period(estimator), walk.settings.frames)
+
+
+def _cycles(walk: Walk) -> list[slice]:
+    period = walk.period() or np.inf
+    starts = [
+        start
+        for start in step_minima(walk.times, walk.signal)
+        if start + period <= walk.times[-1] + walk.interval
+    ]
+    spans = [np.searchsorted(walk.times, [start, start + period]).tolist() for start in starts]
+    return [slice(*span) for span in spans if span[1] - span[0] > 1] or [slice(0, len(walk))]

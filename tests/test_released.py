@@ -1,0 +1,47 @@
+"""Files that released versions stored must keep opening, with the results stored beside them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+from fastgait import Gallery, score
+from fastgait.synthetic import Walker
+
+RELEASED = Path(__file__).parent / "released"
+RESULTS = json.loads((RELEASED / "results-1.json").read_text())
+
+
+PROBES = dict(np.load(RELEASED / "probes-1.npz"))
+
+
+@pytest.fixture
+def gallery(tmp_path):
+    return Gallery(shutil.copy(RELEASED / "gallery-1.h5", tmp_path))
+
+
+def test_a_version_1_cache_scores_without_its_sources():
+    scores = score(RELEASED / "cache-1.h5", list(RESULTS["cache"]))
+    found = {name: [r.correct for r in scores.results if r.method == name] for name in RESULTS["cache"]}
+    assert found == RESULTS["cache"]
+
+
+def test_a_version_1_gallery_names_its_people_before_and_after_changes(gallery):
+    people = {name.strip(): count for name, count in RESULTS["people"].items()}
+    named = {person: name and name.strip() for person, name in RESULTS["named"].items() if person != "3"}
+    assert gallery.people() == people
+    for change in (
+        lambda: gallery.enroll("new", Walker(9).silhouettes()),
+        lambda: gallery.forget("new"),
+        None,
+    ):
+        assert {person: gallery.identify(PROBES[person])[0].match for person in named} == named
+        assert gallery.identify(PROBES["1"], method="prw-gei")[0].candidates[0].name == "one"
+        assert not change or change() == 1
+    assert gallery.people() == people
+    with h5py.File(gallery.path) as new, h5py.File(RELEASED / "gallery-1.h5") as old:
+        assert new.attrs["format_version"] == 2
+        assert all((new["templates"][name][:2] == held[:2]).all() for name, held in old["templates"].items())
