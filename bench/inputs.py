@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from fastgait import normalise_walk
 from fastgait.methods.flow import COLUMNS
-from fastgait.sources.silhouettes import silhouette_batches
+from fastgait.sources.images import image_batches
 from fastgait.synthetic import TAKES, Walker
 from tests import references
 from tests.helpers import encoded, tar_of, write_files
@@ -30,9 +30,7 @@ def raw_masks():
     """Stacks of 320x240 masks."""
     if REAL:
         clips = islice(casia_clips("casia-b-raw", [104]), 0, None, 6)
-        return [
-            np.concatenate([frames for _, frames in silhouette_batches(clip, [])]) > 127 for _, clip in clips
-        ]
+        return [np.concatenate([frames for _, frames in image_batches(clip, [])]) > 127 for _, clip in clips]
     return [Walker(person).silhouettes(50, (240, 320), height=130) > 127 for person in range(18)]
 
 

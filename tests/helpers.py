@@ -93,20 +93,26 @@ def film(mattes, background=None, colour=(50, 40, 70), noise=1.5):
     return frames
 
 
-def write_video(path, frames, rate=25, codec="mpeg4", rotation=0, options=None):
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream(codec, rate=Fraction(rate), options=options)
+def write_video(path, frames, rate=25, codec="mpeg4", rotation=0, options=None, container=None, muxing=None):
+    with av.open(str(path), "w", container, muxing) as file:
+        stream = file.add_stream(codec, rate=Fraction(rate), options=options)
         for index, frame in enumerate(frames):
             if index == 0:
                 stream.height, stream.width = frame.shape[:2]
                 stream.bit_rate = int(
-                    rate * stream.height * stream.width * (0.1 if codec == "libx264" else 3)
+                    rate * stream.height * stream.width * (0.5 if codec == "libx264" else 3)
                 )
                 if rotation:
                     stream.set_display_rotation(rotation)
             picture = av.VideoFrame.from_ndarray(
                 np.ascontiguousarray(frame), "gray" if frame.ndim == 2 else "rgb24"
             )
-            container.mux(stream.encode(picture))
-        container.mux(stream.encode())
+            file.mux(stream.encode(picture))
+        file.mux(stream.encode())
     return path
+
+
+def likeness(walk, other):
+    """How far two walks' mean silhouettes overlap: 1 for the same."""
+    a, b = walk.silhouettes.mean(axis=0), other.silhouettes.mean(axis=0)
+    return np.minimum(a, b).sum() / np.maximum(a, b).sum()

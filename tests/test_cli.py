@@ -44,6 +44,10 @@ def test_only_the_first_run_compiles(tree, tmp_path):
 
     assert compiles(tree / "001", tmp_path / "compiled") and not compiles(tree / "002", tmp_path / "compiled")
     assert not list((tmp_path / "compiled").rglob("*poisson*"))
+    for index in (tmp_path / "compiled").rglob("*.nbi"):
+        index.write_bytes(b"")
+    (tmp_path / "c.h5").unlink()
+    assert compiles(tree / "001", tmp_path / "compiled") and not compiles(tree / "002", tmp_path / "compiled")
     (tmp_path / "c.h5").unlink()
     assert compiles(tree / "001", tree / "001/nm-01/090/090.pkl" / "not writable")
 

@@ -1,10 +1,12 @@
 import os
 import signal
+from functools import partial
 
 import pytest
 from distributed import Client, LocalCluster
 
 from fastgait import FastgaitError, build_cache
+from fastgait.jobs import workers
 
 from .helpers import contents
 
@@ -32,3 +34,16 @@ def test_a_cluster_gives_identical_results_though_a_worker_dies(walkers, cache, 
 def test_a_bad_address_is_explained(tree, tmp_path):
     with pytest.raises(FastgaitError, match="No Dask scheduler"):
         build_cache(tree, tmp_path / "c.h5", scheduler="nonsense://127.0.0.1:1")
+
+
+def test_a_scheduler_without_workers_or_one_that_is_lost_is_explained(walkers, tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "_WORKER_WAIT_SECONDS", 2)
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
+    with LocalCluster(n_workers=0, threads_per_worker=1, **options) as cluster:
+        build = partial(build_cache, walkers, tmp_path / "c.h5", scheduler=cluster.scheduler_address)
+        with pytest.raises(FastgaitError, match="has no workers"):
+            build()
+        cluster.scale(1)
+        cluster.wait_for_workers(1)
+        with pytest.raises(FastgaitError, match="lost its scheduler"):
+            build(progress=lambda share: cluster.close())

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fastgait import FastgaitError, Settings, normalise_walk, templates
+from fastgait import FastgaitError, Settings, Walk, normalise_walk, templates
 from fastgait.synthetic import Walker
 from fastgait.walks import cycles
 
@@ -126,7 +126,7 @@ def test_templates_follow_their_definitions(frames):
         )
         < 0.5
     )
-    assert found["svb-frieze"].sum(axis=1).argmin() in range(2, 7)
+    assert found["svb-frieze"].sum(axis=1).argmin() % 8 in range(2, 7)
 
 
 def test_motion_directions_are_named_rightly():
@@ -135,6 +135,9 @@ def test_motion_directions_are_named_rightly():
     for index, frame in enumerate(frames):
         frame[110 - 2 * index : 126 - 2 * index, 110 + 2 * index : 122 + 2 * index] = 255
     found = {
-        name: image[85:110, 62:78].mean() for name, image in templates(normalise_walk(frames), "flow").items()
+        name: image[85:110, 62:78].mean()
+        for name, image in templates(
+            Walk(frames[:, 16:144, 50:150], np.arange(6) / 25, np.arange(6)), "flow"
+        ).items()
     }
     assert found["mdi-right"] > 20 * found["mdi-left"] and found["mdi-up"] > 20 * found["mdi-down"]

@@ -1,3 +1,4 @@
+import io
 import os
 import pickle
 import random
@@ -16,7 +17,7 @@ from PIL import Image
 
 from fastgait import FastgaitError, UnreadableError, build_cache, read_walks, score
 from fastgait.sources import archives, limits
-from fastgait.sources.pickles import load_array
+from fastgait.sources.pickles import load_pickle
 
 from .helpers import contents, encoded, masks_of, run, scene, tar_of, write_files, zip_of
 
@@ -50,6 +51,20 @@ def palette(mask):
     image = Image.fromarray(mask.astype(np.uint8)).convert("P")
     image.putpalette([0, 0, 0, 128, 0, 0])
     return encoded(image)
+
+
+def saved(*array, **arrays):
+    out = io.BytesIO()
+    np.savez_compressed(out, **arrays) if arrays else np.save(out, *array)
+    return out.getvalue()
+
+
+def stacks(encode, extension):
+    return {f"{folder}/walk.{extension}": encode(masks) for folder, masks in WALKS.items()}
+
+
+PARTS = np.repeat(np.uint8([1, 2, 5, 6]), (18, 24, 24, 14))[:, None]
+COLOURS = np.uint8([[128, 0, 0], [0, 128, 0], [128, 9, 0], [0] * 3, [0] * 3, [0, 0, 0], [250, 250, 0]])
 
 
 def prefixed(prefix, files=FILES):
@@ -100,6 +115,29 @@ SAME = {
     "alpha only": frames(lambda mask: encoded(np.dstack([mask & False] * 3 + [mask * WHITE]))),
     "grey and alpha": frames(lambda mask: encoded(np.dstack([mask * WHITE, mask | WHITE]))),
     "BMP": frames(lambda mask: encoded(mask * WHITE, "BMP"), "{}.bmp"),
+    "black on white": frames(lambda mask: encoded(~mask * WHITE)),
+    "PNG named .jpg": frames(name="{}.jpg"),
+    "TIFF": frames(lambda mask: encoded(mask * WHITE, "TIFF", compression="tiff_lzw"), "{}.tif"),
+    "float TIFF": frames(lambda mask: encoded(mask * np.float32(1), "TIFF"), "{}.tiff"),
+    "PGM": frames(lambda mask: encoded(mask * WHITE, "PPM"), "{}.pgm"),
+    "WebP": frames(lambda mask: encoded(mask * WHITE, "WEBP", lossless=True), "{}.webp"),
+    "body parts": frames(lambda mask: encoded(mask * PARTS)),
+    "body parts up to 255": frames(lambda mask: encoded(mask * np.uint8([0, 1, 60, 0, 0, 120, 255])[PARTS])),
+    "coloured parts on red": frames(lambda mask: encoded(COLOURS[mask * PARTS])),
+    ".npy for each frame": frames(saved, "{}.npy"),
+    ".npy": stacks(saved, "npy"),
+    ".npz with poses": stacks(lambda masks: saved(pose=np.ones((12, 17, 3)), a=masks, rate=25), "npz"),
+    ".npz of frames": stacks(lambda masks: saved(**{f"arr_{n}": m for n, m in enumerate(masks)}), "npz"),
+    "channel first": stacks(lambda masks: saved(masks[:, None] * 1.0), "npy"),
+    "logits": stacks(lambda masks: saved(masks * 40.0 - 20), "npy"),
+    "pickled list": stacks(lambda masks: pickle.dumps(list(masks)), "pkl"),
+    "pickled dict": stacks(
+        lambda masks: pickle.dumps({"id": "a", "sils": masks, "rgb": masks[:, 9:]}), "pkl"
+    ),
+    "pages of a TIFF": stacks(
+        lambda masks: encoded(masks[0], "TIFF", save_all=True, append_images=map(Image.fromarray, masks[1:])),
+        "tif",
+    ),
     "1-bit BMP": frames(lambda mask: encoded(mask, "BMP"), "{}.bmp"),
 }
 
@@ -147,10 +185,10 @@ def test_pickles_of_any_protocol_and_layout(protocol, dtype):
     array = np.arange(24).reshape(2, 3, 4).astype(dtype)
     for layout in (array, np.asfortranarray(array), array.transpose(1, 0, 2), array[:0]):
         data = pickle.dumps(layout, protocol)
-        np.testing.assert_array_equal(load_array(data), layout)
+        np.testing.assert_array_equal(load_pickle(data), layout)
     if protocol < 4:
         np.testing.assert_array_equal(
-            load_array(pickle.dumps(array, protocol).replace(b"numpy._core", b"numpy.core")), array
+            load_pickle(pickle.dumps(array, protocol).replace(b"numpy._core", b"numpy.core")), array
         )
 
 
@@ -163,12 +201,12 @@ def test_pickles_run_no_code(tmp_path):
         Makes(),
         np.array([Makes()]),
         np.array([1], object),
-        [np.ones(3)],
+        [np.ones(3), 1],
         {"a": 1},
         np.array(["a"]),
     ):
         with pytest.raises(UnreadableError, match="other than one numeric"):
-            load_array(pickle.dumps(value))
+            load_pickle(pickle.dumps(value))
     assert not (tmp_path / "made").exists()
 
 
@@ -177,7 +215,7 @@ def test_a_damaged_pickle_is_an_array_or_a_clear_error(place, value, protocol):
     data = bytearray(pickle.dumps(np.ones((2, 3, 4), np.uint8), protocol))
     data[place % len(data)] = value
     try:
-        assert load_array(bytes(data)).size <= 24
+        assert load_pickle(bytes(data)).size <= 24
     except UnreadableError as error:
         assert "pickle" in str(error)
 
@@ -216,19 +254,6 @@ def test_an_unreadable_archive_is_named_and_skipped(name, content, clean, tmp_pa
     summary, found = build(write_files(tmp_path / "data", FILES | {name: content}))
     ((file, _),) = summary.unreadable
     assert found == clean and name in file
-
-
-@pytest.mark.parametrize(
-    ("encode", "cause"),
-    [
-        (lambda mask: encoded(~mask * WHITE), "black figures on white"),
-        (lambda mask: encoded((scene(*mask.shape) * ~mask[..., None]).astype(np.uint8)), "photographs"),
-        (lambda mask: encoded((scene(*mask.shape)[..., 0] / 3 + 180 * mask).astype(np.uint8)), "photographs"),
-    ],
-)
-def test_other_pictures_are_not_taken_for_silhouettes(encode, cause, tmp_path):
-    with pytest.raises(FastgaitError, match=cause):
-        build(write_files(tmp_path / "data", frames(encode)))
 
 
 def test_two_sources_are_reported_and_never_merged(clean, tmp_path):
@@ -321,7 +346,7 @@ def test_archive_members_stay_off_the_disk(tmp_path):
         ("casia-c", "00{s}/fn0{t}/{n}.png", ("001", "fn01", "")),
         ("ou-mvlp", "Silhouette_090-0{u}/0000{s}/{n}.png", ("00001", "00", "090")),
         ("ou-mvlp", "0000{s}/0{u}/090/{n}.png", ("00001", "00", "090")),
-        ("grew", "test/gallery/0000{s}/4XPn5Z2{t}/{n}.png", ("00001", "4xpn5z21", "")),
+        ("grew", "test/gallery/0000{s}/4XPn5Z2{t}/{n}.png", ("00001", "4XPn5Z21", "")),
         (
             "gait3d",
             "2D_Silhouettes/000{s}/camid{t}_videoid2/seq0/human_crop_f{n}.png",

@@ -31,7 +31,7 @@ def test_a_version_1_cache_scores_without_its_sources():
 
 def test_a_version_1_gallery_names_its_people_before_and_after_changes(gallery):
     people = {name.strip(): count for name, count in RESULTS["people"].items()}
-    named = {person: name and name.strip() for person, name in RESULTS["named"].items() if person != "3"}
+    named = {person: name and name.strip() for person, name in RESULTS["named"].items()}
     assert gallery.people() == people
     for change in (
         lambda: gallery.enroll("new", Walker(9).silhouettes()),

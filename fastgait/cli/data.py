@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from ..settings import DEFAULT_CACHE, Centre, Frames, Quality, Settings
+from ..settings import DEFAULT_CACHE, Centre, Frames, Quality
 from ..text import plain
 from . import options
 from .console import progress, say
@@ -17,7 +17,9 @@ _EXAMPLES_SHOWN = 5
 
 
 def build_cache(
-    roots: Annotated[list[Path], Argument(metavar="ROOT", help="Folders, archives or CSV manifests.")],
+    roots: Annotated[
+        list[Path] | None, Argument(metavar="ROOT...", help="Folders, archives or CSV manifests.")
+    ] = None,
     cache: options.Cache = Path(DEFAULT_CACHE),
     dataset: Annotated[
         str | None, Option(metavar="NAME", help="The layout. Default: recognised from the paths.")
@@ -32,41 +34,62 @@ def build_cache(
     jobs: Annotated[int | None, Option(metavar="N", help="Threads. Default: one a core.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     centre: Annotated[
-        Centre, Option(help="What goes on the middle column; the papers use the body.")
-    ] = Settings.centre,
+        Centre | None, Option(help="What goes on the middle column; the papers use the body. Default: head.")
+    ] = None,
     frames: Annotated[
-        Frames,
-        Option(help="Weight phases equally, weight frames equally, or keep whole cycles as the papers do."),
-    ] = Settings.frames,
+        Frames | None,
+        Option(help="Weight phases equally (default), weight frames equally, or keep whole cycles."),
+    ] = None,
     psi_threshold: Annotated[
-        int, Option(metavar="1..255", help="prw-gei removes pixels above this.")
-    ] = Settings.psi_threshold,
+        int | None, Option(metavar="1..255", help="prw-gei removes pixels above this. Default: 160.")
+    ] = None,
     flow_quality: Annotated[
-        Quality, Option(help="Solve the flow at half or at full size.")
-    ] = Settings.flow_quality,
+        Quality | None, Option(help="Solve the flow at half (default) or at full size.")
+    ] = None,
+    same_people: Annotated[
+        bool, Option("--same-people", help="Subject 001 is one person under every root.")
+    ] = False,
+    drop_root: Annotated[
+        list[Path] | None, Option(metavar="ROOT", help="Remove a root from the cache.")
+    ] = None,
+    drop_view: Annotated[list[str] | None, Option(metavar="V", help="Remove a view from the cache.")] = None,
+    drop_method: Annotated[
+        list[str] | None, Option(metavar="M", help="Remove a method from the cache.")
+    ] = None,
     datasets: options.Datasets = None,
 ) -> None:
     """Compute templates for a data set and cache them.
 
-    An existing cache is added to, and an interrupted run resumes.
+    An existing cache is added to and keeps its settings. An interrupted run resumes.
 
     \b
     Examples:
       fastgait build-cache casia-b/
       fastgait build-cache GaitDatasetB-silh.zip --view 090 --method all
       fastgait build-cache my-clips.csv --cache mine.h5
+      fastgait build-cache --drop-method flow
     """
     from ..jobs import build
 
+    chosen = {
+        "centre": centre,
+        "frames": frames,
+        "psi_threshold": psi_threshold,
+        "flow_quality": flow_quality,
+    }
     with progress("Building") as advance:
         summary = build.build_cache(
-            roots,
+            roots or (),
             cache,
             methods=method or (),
             views=view or (),
             dataset=dataset,
             datasets_file=datasets,
-            settings=Settings(centre, frames, psi_threshold, flow_quality),
+            settings={name: value for name, value in chosen.items() if value is not None},
+            same_people=same_people,
+            drop_roots=drop_root or (),
+            drop_views=drop_view or (),
+            drop_methods=drop_method or (),
             jobs=jobs,
             scheduler=scheduler,
             progress=advance,
@@ -114,7 +137,7 @@ def datasets(datasets: options.Datasets = None) -> None:
     for dataset in load_datasets(datasets).values():
         print(plain(f"{dataset.name}: {dataset.title}"))
         for label, text in {
-            "layout": " or ".join(dataset.layouts),
+            "layout": dataset.paths,
             "protocols": ", ".join(dataset.protocols),
             "from": dataset.url,
             "tried on": f"real {dataset.tried}" if dataset.tried else "no real files (untried)",

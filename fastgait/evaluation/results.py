@@ -57,6 +57,7 @@ class Scores(Printable):
     settings: dict[str, Any]
     matrices: list[Matrix] = field(default_factory=list)
     comparisons: list[PairedTest] = field(default_factory=list)
+    copies: int = 0  # probes left out for being byte copies of other walks
     rank: int = 5  # the rank that tables show beside rank 1
 
     def mean(self, method: str) -> float:
@@ -72,7 +73,7 @@ class Scores(Printable):
         }
         return [
             f"Probes with {cause}, counted as misses: {count}." for cause, count in counts.items() if count
-        ]
+        ] + [f"Probes that are byte copies of other walks, left out: {self.copies}."] * bool(self.copies)
 
     def tables(self) -> list[Table]:
         tables = [self._main_table()]

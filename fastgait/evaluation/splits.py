@@ -14,6 +14,7 @@ from ..sources.datasets import Dataset, Protocol
 
 Rows = NDArray[np.intp]
 Texts = NDArray[np.str_]
+_TRAINING_ROLES = "train", "training"
 
 
 @dataclass
@@ -27,6 +28,7 @@ class Labels:
     roles: Texts
     passes: Rows
     usable: NDArray[np.bool_]
+    digests: Texts
 
 
 @dataclass
@@ -38,17 +40,15 @@ class Split:
     train: Rows
     galleries: dict[str, Rows]  # by view
     probes: Rows
-    probe_sets: Texts  # the set that each probe belongs to
+    probe_sets: dict[str, NDArray[np.bool_]]  # the probes in each; sets may overlap
     subjects: Texts  # of every row in the cache, as are the next two
     views: Texts
     usable: NDArray[np.bool_]
+    copies: int  # probes left out for being byte copies of other walks
 
     @property
     def set_names(self) -> list[str]:
-        present = set(self.probe_sets.tolist())
-        return [name for name in self.protocol.probes if name in present] + sorted(
-            present - set(self.protocol.probes)
-        )
+        return list(self.probe_sets)
 
 
 def among(subjects: Texts, selection: str) -> NDArray[np.bool_]:
@@ -70,13 +70,16 @@ def split(labels: Labels, dataset: Dataset, name: str, view: str | None, counted
         )
     protocol = dataset.protocols[name]
     subjects, views, usable = labels.subjects, labels.views, labels.usable
-    roles = _roles(labels, protocol)
+    enrolled, sets = _roles(labels, protocol)
     scored = _views(sorted(set(views.tolist())), view, dataset, protocol.cross_view)
     in_view = np.isin(views, scored)
     training = among(subjects, protocol.train) if protocol.train else np.zeros_like(usable)
-    gallery = in_view & usable & ~training & (roles == "gallery")
-    probes = in_view & ~training & (roles != "gallery") & (roles != "")
-    train = in_view & usable & training if protocol.train else gallery
+    training |= np.isin(labels.roles, _TRAINING_ROLES)
+    gallery = in_view & usable & ~training & enrolled
+    probes = in_view & ~training & ~enrolled & np.any([np.zeros_like(usable), *sets.values()], axis=0)
+    train = in_view & usable & training if protocol.train or training.any() else gallery
+    copies = _copies(labels, gallery | train, probes, sets)
+    probes &= ~copies
     wanted = protocol.gallery if isinstance(protocol.gallery, str) else ", ".join(protocol.gallery)
     if not gallery.any():
         outside = f" of subjects outside {protocol.train}" if protocol.train else ""
@@ -86,7 +89,8 @@ def split(labels: Labels, dataset: Dataset, name: str, view: str | None, counted
         )
     if not train.any():
         raise FastgaitError(
-            f"{name} fits on subjects {protocol.train}, and {labels.origin} has none. "
+            f"{name} fits on subjects {protocol.train or 'with the role train'}, "
+            f"and {labels.origin} has none. "
             "Add them with build-cache."
         )
     if not probes.any():
@@ -106,10 +110,11 @@ def split(labels: Labels, dataset: Dataset, name: str, view: str | None, counted
         np.flatnonzero(train),
         galleries,
         np.flatnonzero(probes),
-        roles[probes],
+        {name: members[probes] for name, members in sets.items() if members[probes].any()},
         subjects,
         views,
         usable,
+        int(copies.sum()),
     )
 
 
@@ -130,26 +135,44 @@ def _views(cached: list[str], view: str | None, dataset: Dataset, cross_view: bo
     raise FastgaitError(f"{missing} in the cache. Choose with --view: {listed}.")
 
 
-def _roles(labels: Labels, protocol: Protocol) -> Texts:
-    """For each row: "gallery", a probe set's name, or "" if the protocol leaves it out."""
-    given = labels.roles
-    if (given != "").any():
-        return given
+def _copies(
+    labels: Labels, fitted: NDArray[np.bool_], probes: NDArray[np.bool_], sets: dict[str, NDArray[np.bool_]]
+) -> NDArray[np.bool_]:
+    """Probes that repeat a walk that is enrolled or fitted on, or a probe of the same sets and view."""
+    walks = list(zip(labels.digests.tolist(), labels.passes.tolist(), strict=True))
+    known, seen = {walks[row] for row in np.flatnonzero(fitted)}, set()
+    copies = np.zeros_like(probes)
+    for row in np.flatnonzero(probes & labels.usable & (labels.digests != "")):
+        probe = (
+            walks[row],
+            labels.subjects[row],
+            labels.views[row],
+            *(members[row] for members in sets.values()),
+        )
+        copies[row] = walks[row] in known or probe in seen
+        seen.add(probe)
+    return copies
+
+
+def _roles(labels: Labels, protocol: Protocol) -> tuple[NDArray[np.bool_], dict[str, NDArray[np.bool_]]]:
+    """Which rows are in the gallery, and which belong to each probe set."""
+    if given := set(labels.roles.tolist()) - {"", *_TRAINING_ROLES}:
+        return labels.roles == "gallery", {name: labels.roles == name for name in sorted(given - {"gallery"})}
     walks = list(zip(labels.takes.tolist(), labels.passes.tolist(), strict=True))
 
-    def fits(take: str, number: int, patterns: list[str]) -> bool:
-        return any(
-            fnmatchcase(f"{take}#{number}" if "#" in pattern else take, pattern) for pattern in patterns
-        )
+    def fitting(patterns: list[str]) -> NDArray[np.bool_]:
+        fits = {
+            (take, number): any(
+                fnmatchcase(f"{take}#{number}" if "#" in pattern else take, pattern) for pattern in patterns
+            )
+            for take, number in set(walks)
+        }
+        return np.array([fits[walk] for walk in walks])
 
-    sets = {
-        walk: next((name for name, p in protocol.probes.items() if fits(*walk, p)), "") for walk in set(walks)
-    }
+    sets = {name: fitting(patterns) for name, patterns in protocol.probes.items()}
     if isinstance(protocol.gallery, list):
-        sets |= {walk: "gallery" for walk in sets if fits(*walk, protocol.gallery)}
-        return np.array([sets[walk] for walk in walks])
-    roles = [sets[walk] for walk in walks]
-    people = defaultdict(list)
+        return fitting(protocol.gallery), sets
+    people, enrolled = defaultdict(list), np.zeros(len(walks), bool)
     for row, person in enumerate(zip(labels.subjects.tolist(), labels.views.tolist(), strict=True)):
         people[person].append(row)
     for rows in people.values():
@@ -157,8 +180,6 @@ def _roles(labels: Labels, protocol: Protocol) -> Texts:
         by_take = len({walks[row][0] for row in rows}) > 1
         units = {row: walks[row][0] if by_take else str(walks[row][1]) for row in rows}
         ordered = sorted(set(units.values()), key=natural_order)
-        enrolled = set(ordered[: 1 if protocol.gallery == "first" else (len(ordered) + 1) // 2])
-        for row in rows:
-            if units[row] in enrolled:
-                roles[row] = "gallery"
-    return np.array(roles)
+        chosen = set(ordered[: 1 if protocol.gallery == "first" else (len(ordered) + 1) // 2])
+        enrolled[rows] = [units[row] in chosen for row in rows]
+    return enrolled, sets

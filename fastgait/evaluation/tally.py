@@ -44,9 +44,7 @@ class Tally:
         """Cross-view leaves out probes at the gallery's own view."""
         split = self.split
         other_view = np.array(list(split.galleries))[:, None] != split.views[split.probes]
-        return (other_view == split.protocol.cross_view) & (
-            (split.probe_sets == probe_set) | (probe_set is None)
-        )
+        return (other_view == split.protocol.cross_view) & (probe_set is None or split.probe_sets[probe_set])
 
     def subjects(self, counted: NDArray[np.bool_]) -> NDArray[np.str_]:
         return self.split.subjects[self.split.probes[counted.nonzero()[1]]]
@@ -89,8 +87,8 @@ class Tally:
         split, matrices = self.split, []
         views = split.views[split.probes]
         for name in split.set_names:
-            probe_views = sorted(set(views[split.probe_sets == name].tolist()))
-            cells = [self.ranks[:, (split.probe_sets == name) & (views == view)] == 1 for view in probe_views]
+            probe_views = sorted(set(views[split.probe_sets[name]].tolist()))
+            cells = [self.ranks[:, (split.probe_sets[name]) & (views == view)] == 1 for view in probe_views]
             rates = 100 * np.array([cell.mean(axis=1) for cell in cells])
             across = rates[np.array(probe_views)[:, None] != np.array(list(split.galleries))]
             if across.size:

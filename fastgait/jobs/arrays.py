@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .. import kernels
 from ..errors import FastgaitError
+from ..kernels.arrays import require
 from ..settings import FRAME_RATE, Quality, Settings
 from ..walks.walk import Walk
 
@@ -62,20 +63,19 @@ def segment(frames: ArrayLike, *, frame_rate: float = FRAME_RATE) -> NDArray[np.
 def normalise_walk(
     silhouettes: ArrayLike, *, frame_rate: float = FRAME_RATE, settings: Settings | None = None
 ) -> Walk:
-    """Keep one person from bool or white-on-black uint8 (T, H, W) frames, scaled, centred, facing left."""
-    from ..sources.silhouettes import full_scale
-    from ..video.figure import find_figures
-    from ..walks.normalise import normalise
+    """The longest walk in (T, H, W) masks: one person, scaled, centred and facing left."""
+    from ..sources.clips import Clip
+    from ..walks.extract import Extraction
 
     stack = np.asarray(silhouettes)
-    stack = _stack(stack.view(np.uint8) if stack.dtype == bool else stack, "silhouettes", np.uint8)
-    figures = find_figures(full_scale(stack)) if stack.size else []
-    for index, figure in enumerate(figures):
-        figure.number, figure.time = index + 1, index / _checked_rate(frame_rate)
-    walk = normalise(figures, 1 / _checked_rate(frame_rate), settings or Settings())
-    if walk is None:
+    require("silhouettes", stack, (None, None, None))
+    extraction = Extraction(
+        Clip.of_array("silhouettes", stack), settings or Settings(), frame_rate=_checked_rate(frame_rate)
+    )
+    walks = list(extraction)
+    if not walks:
         raise FastgaitError("No frame is usable: each is empty, or the image edge cuts the figure.")
-    return walk
+    return max(walks, key=len)
 
 
 def templates(walk: Walk, *methods: str) -> dict[str, NDArray[Any]]:

@@ -3,22 +3,24 @@
 import logging
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ..errors import FastgaitError, UnreadableError
-from ..methods.registry import DEFAULT_METHODS, expand_methods
+from ..methods.registry import expand_methods
 from ..settings import DEFAULT_CACHE, PathLike, Settings
-from ..sources.clips import Clip, same_view
+from ..sources.clips import Clip, Label
 from ..sources.discover import Source, absolute
 from ..store.cache import Cache
 from ..store.files import sole_writer
 from ..store.journal import Journal, discard_journal, open_journal
-from .plan import Plan, short_hash
+from .plan import Drops, Plan, short_hash
+from .subjects import settle_subjects
 from .workers import Outcome, Workers, process_clip, start_workers
 
 log = logging.getLogger("fastgait")
@@ -52,86 +54,150 @@ class BuildSummary:
 
 
 def build_cache(
-    roots: PathLike | Iterable[PathLike],
+    roots: PathLike | Iterable[PathLike] = (),
     cache: PathLike = DEFAULT_CACHE,
     *,
-    methods: str | Iterable[str] = DEFAULT_METHODS,
+    methods: str | Iterable[str] = (),
     views: str | Iterable[str] = (),
     dataset: str | None = None,
     datasets_file: PathLike | None = None,
-    settings: Settings | None = None,
+    settings: Settings | Mapping[str, Any] | None = None,
+    same_people: bool = False,
+    drop_roots: PathLike | Iterable[PathLike] = (),
+    drop_views: str | Iterable[str] = (),
+    drop_methods: str | Iterable[str] = (),
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> BuildSummary:
     """Compute templates for every sequence under `roots`: folders, archives or CSV manifests.
 
-    An existing cache is added to, and only new or changed sequences and methods are computed. It is
-    replaced in one step at the end; an interrupted build resumes. `jobs` threads do the work (default:
-    every core), or the Dask cluster at `scheduler`.
+    An existing cache is added to, and loses nothing that is not dropped. Only new or changed sequences and
+    methods are computed. The file is replaced in one step at the end; an interrupted build resumes.
+
+    Args:
+        methods: default: gei, prw-gei, flow and robust.
+        views: default: all.
+        dataset: the layout. Default: recognised from the paths.
+        datasets_file: your own layouts and protocols.
+        settings: all of them, or some in a dict. Default: the cache's.
+        same_people: take subjects with the same number under different roots as one person.
+        jobs: threads. Default: one a core.
+        scheduler: the address of a Dask cluster to run on.
+        progress: called with the share done, 0 to 1.
+
+    Example:
+        summary = fastgait.build_cache("casia-b", "casia.h5", views="090")
     """
     if jobs is not None and jobs < 1:
         raise FastgaitError(f"jobs must be at least 1, not {jobs}.")
-    named = sorted({absolute(root) for root in ([roots] if isinstance(roots, str | os.PathLike) else roots)})
-    for root in named:
-        if not root.exists():
-            raise FastgaitError(f"{root} does not exist. Give a data set's folder, archive or CSV manifest.")
-    wanted = expand_methods(([methods] if isinstance(methods, str) else list(methods)) or DEFAULT_METHODS)
+    chosen = asdict(settings) if isinstance(settings, Settings) else settings or {}
     plan = Plan(
-        named, wanted, sorted({views} if isinstance(views, str) else set(views)), settings or Settings()
+        sorted(set(map(absolute, listed(roots)))),
+        expand_methods(listed(methods)),
+        sorted(set(listed(views))),
+        chosen,
+        same_people,
     )
+    drops = Drops(list(map(absolute, listed(drop_roots))), listed(drop_views), listed(drop_methods))
     path = Path(cache).resolve()
-    with sole_writer(path, wait=0), ExitStack() as stack:
-        old = stack.enter_context(Cache(path)) if path.exists() else None
-        if old:
-            plan.join(old)
-        plan.choose_dataset(dataset, Path(datasets_file) if datasets_file else None, old)
-        header = plan.header()
-        state, total = short_hash(header, plan.signatures), 0
-        for source, stamp, earlier in plan.sources():
-            state, total = short_hash(state, source.name, stamp, earlier), total + source.size
-        computed = 0
-        if old and old.header["state"] == state and old.is_sound():
-            discard_journal(path)
-        else:
-            with open_journal(path, plan.signatures) as journal:
-                journal.adopt(old, list(plan.carried))
-                with start_workers(jobs, scheduler) as workers:
-                    computed = _Run(plan, journal, workers, total, progress).compute()
-                counts = journal.choose()
-                refusal = _why_nothing(plan, journal) if counts["sequences"] == counts["empty"] else None
-                if not refusal:
-                    features = journal.complete_features()
-                    for name in set(plan.carried) - set(features):
-                        log.warning(
-                            "Your method %s leaves the cache. Register it and build again from Python.", name
-                        )
-                        header["methods"].remove(name)
-                    journal.write_cache(path, header | {"state": state, "counts": counts}, features)
-            for template in plan.features:
-                template.settle(plan.signatures[template.name])
-            if refusal:
-                raise FastgaitError(refusal)
+    with sole_writer(path, wait=0):
+        with Cache(path) if path.exists() else nullcontext() as old:
+            plan.join(old, drops)
+            for root in plan.roots:
+                if not root.exists():
+                    raise FastgaitError(
+                        f"{root} does not exist. Give a data set's folder, archive or CSV manifest."
+                    )
+            plan.choose_dataset(dataset, Path(datasets_file) if datasets_file else None, old)
+            computed = _update(plan, path, old, partial(start_workers, jobs, scheduler), progress)
+        for template in plan.features:
+            template.settle(plan.signatures[template.name])
         with Cache(path) as built:
             summary = BuildSummary(
                 Path(cache), plan.dataset.name, built.header["methods"], computed, **built.header["counts"]
             )
             for _, kind, file, cause in built.rows("notes"):
-                getattr(summary, kind).append((file, cause))
+                getattr(summary, "unreadable" if kind == "unknown" else kind).append((file, cause))
         return summary
 
 
+def listed(values: Any) -> list[Any]:
+    """One name or path, or several."""
+    return [values] if isinstance(values, str | os.PathLike) else list(values)
+
+
+def _update(
+    plan: Plan,
+    path: Path,
+    old: Cache | None,
+    start: Callable[[], AbstractContextManager[Workers]],
+    progress: Progress | None,
+) -> int:
+    """Bring the file up to the plan, and count the clips that had to be worked on."""
+    header, unseen = plan.header(), [(str(root), str(root)) for root in plan.unseen_roots]
+    state, total = short_hash(header, plan.signatures, unseen), 0
+    for source, stamp, root, earlier in plan.sources():
+        state, total = short_hash(state, source.name, stamp, earlier), total + source.size
+        unseen += [(source.name, str(root))] * source.unseen
+    if old and old.header["state"] == state and old.is_sound():
+        discard_journal(path)
+        return 0
+    with open_journal(path, plan.signatures) as journal:
+        journal.adopt(old, list(plan.carried))
+        for name, root_name in unseen:
+            journal.keep_unseen(name, root_name, plan.wants)
+        with start() as workers:
+            computed = _Run(plan, journal, workers, total, progress).compute()
+        journal.forget_gone()
+        journal.note_unknown_files(by_folder=not plan.dataset.patterns)
+        spellings = (
+            settle_subjects(journal.subjects(), journal.linked_roots(), plan.same_people)
+            if plan.is_general
+            else []
+        )
+        counts = journal.choose(spellings)
+        refusal = _why_nothing(plan, journal) if counts["sequences"] == counts["empty"] else None
+        if not refusal:
+            incomplete = journal.incomplete_features()
+            _check_incomplete(incomplete, plan, old, unseen)
+            roots = [
+                root
+                for root in header["roots"]
+                if Path(root) not in plan.unseen_roots or root in dict(journal.subjects())
+            ]
+            journal.write_cache(
+                path, header | {"roots": roots, "state": state, "counts": counts, "incomplete": incomplete}
+            )
+    if refusal:
+        raise FastgaitError(refusal)
+    return computed
+
+
+def _check_incomplete(names: list[str], plan: Plan, old: Cache | None, unseen: list[tuple[str, str]]) -> None:
+    for name in names:
+        if name in plan.carried:
+            log.warning(
+                "Your method %s lacks the new sequences. Register it and build again from Python.", name
+            )
+        elif old and old.signatures.get(name, plan.signatures[name]) != plan.signatures[name]:
+            raise FastgaitError(
+                f"{name} must be made again, and {unseen[0][0]} cannot be seen. The cache is unchanged. "
+                "Bring it back, or remove it with --drop-root."
+            )
+        else:
+            log.warning("%s cannot be scored until a build can see %s.", name, unseen[0][0])
+
+
 def _why_nothing(plan: Plan, journal: Journal) -> str:
-    start = f"No usable sequences were found in {', '.join(map(str, plan.roots))}"
+    start = f"No usable sequences were found in {', '.join(map(str, plan.roots)) or 'what is left'}"
     examples = {kind: f"{file}: {cause}" for kind, file, cause in journal.notes()}
-    for kind in ("unreadable", "no_walk", "unlabelled"):
+    for kind in ("unreadable", "unknown", "no_walk", "unlabelled"):
         if kind in examples:
             return f"{start}. For example, {examples[kind]}."
     if plan.views:
         return f"{start} at view {', '.join(plan.views)}. Leave out --view to take every view."
-    return (
-        f"{start}. Expected silhouette images, .pkl files or videos; `fastgait datasets` lists the layouts."
-    )
+    return f"{start}. Expected images, array files or videos; `fastgait datasets` lists the layouts."
 
 
 class _Run:
@@ -147,13 +213,13 @@ class _Run:
         self._queued_bytes = self._done = self._computed = 0
 
     def compute(self) -> int:
-        for source, stamp, earlier in self._plan.sources():
+        for source, stamp, root, earlier in self._plan.sources():
             left = source.size
-            if self._journal.begin_source(source.name, stamp, earlier):
+            if self._journal.begin_source(source.name, stamp, earlier, str(root)):
                 try:
                     for clip in self._plan.clips(source):
                         share = min(int(source.size * clip.share), left)
-                        self._add(source, clip)
+                        self._add(source, clip, root)
                         self._later(partial(self._advance, share))
                         left -= share
                 except UnreadableError as error:
@@ -178,9 +244,16 @@ class _Run:
         if self._progress:
             self._progress(min(self._done / self._total, 1.0))
 
-    def _add(self, source: Source, clip: Clip) -> None:
+    def _add(self, source: Source, clip: Clip, root: Path) -> None:
         dataset, journal = self._plan.dataset, self._journal
-        label = clip.label or dataset.label(clip.places)
+        if clip.kind == "unknown" and not clip.label:
+            for place in clip.places:
+                if label := self._plan.label(replace(clip, places=(place,)), root):
+                    journal.add_clip(
+                        source.name, clip.name, Label(label.subject, clip.problems[0][1]), clip.kind, ""
+                    )
+            return
+        label = self._plan.label(clip, root)
         if not label:
             for file, cause in clip.problems:
                 journal.add_note(source.name, "unreadable", file, cause)
@@ -189,17 +262,19 @@ class _Run:
                     source.name,
                     "unlabelled",
                     clip.name,
-                    f"the path does not end in {' or '.join(dataset.layouts)}",
+                    f"the path does not end in {dataset.paths}",
                 )
             return
-        if self._plan.views and not any(same_view(label.view, view) for view in self._plan.views):
+        if not self._plan.wants(label.view):
             return
         # Under a layout that fits any path, an empty folder is no evidence of a sequence.
         if not (clip.files or clip.problems or clip.label or dataset.patterns):
             return
         clip.empty_scene = dataset.empty_scene_for(source.video) if source.video else None
         digest = short_hash(clip.digest(), self._reading)
-        journal.add_clip(source.name, clip.name, label, clip.kind, digest)
+        journal.add_clip(
+            source.name, clip.name, label, "frames" if clip.kind == "unknown" else clip.kind, digest
+        )
         lacking = journal.lacking(digest)
         features = [feature for feature in self._features if lacking is None or feature.name in lacking]
         if features or not journal.was_clean(digest):

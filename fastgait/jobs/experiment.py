@@ -28,7 +28,12 @@ class Experiment:
         self._unregistered: dict[str, Method] = {}
 
     def _samples(self, rows: Rows) -> Samples:
-        return Samples(self.cache.templates, self.cache.signatures, rows, self.split.subjects[rows])
+        return Samples(
+            self.cache.templates,
+            set(self.cache.signatures) - set(self.cache.incomplete),
+            rows,
+            self.split.subjects[rows],
+        )
 
     def reading(self, read: Reader) -> "Experiment":
         """The same split over other templates."""
@@ -48,6 +53,7 @@ class Experiment:
         cache = self.cache
         if name not in METHODS and name in cache.signatures and name in cache.header["methods"]:
             # Users' methods can be scored from the cache without being registered.
+            self.require(name, {name})
             return self._unregistered.setdefault(name, Method.of(Template(name, np.asarray)))
         if name == "all" or not METHODS[expand_methods([name])[0]].parts:
             raise FastgaitError(
@@ -60,7 +66,7 @@ class Experiment:
                 f"Your method {name} has changed since {cache.path} was built. Call build_cache again."
             )
         rows = np.concatenate([samples.rows for samples in self._all_samples()])
-        if method.uses_grey and len(set((cache.text("kind")[rows] == "video").tolist())) > 1:
+        if method.uses_grey and len(set((cache.segmenters[rows] != "").tolist())) > 1:
             raise FastgaitError(
                 f"{name} cannot compare grey figures from video with bare silhouettes, "
                 f"and {cache.path} has both. "
@@ -69,6 +75,12 @@ class Experiment:
         return method
 
     def require(self, method: str, templates: set[str]) -> None:
+        if templates & set(self.cache.incomplete):
+            raise FastgaitError(
+                f"{method} lacks some of the sequences in {self.cache.path}. "
+                "Build again with every root in sight, "
+                "from Python if the method is your own."
+            )
         if not templates <= set(self.cache.signatures):
             raise FastgaitError(
                 f"{method} is not in {self.cache.path}. "

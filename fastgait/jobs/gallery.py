@@ -137,7 +137,14 @@ class Gallery:
             if walk.seconds >= SHORTEST_PASS_SECONDS:
                 frames = int(walk.numbers[0]), int(walk.numbers[-1]), len(walk)
                 entry = Pass(
-                    name, digest, *frames, walk.is_side_view, walk.grey is not None, label, walk.interval
+                    name,
+                    digest,
+                    *frames,
+                    walk.is_side_view,
+                    walk.grey is not None,
+                    label,
+                    walk.interval,
+                    walk.segmenter,
                 )
                 templates = {
                     template.name: template.compute(walk) for template in templates_for(DEFAULT_METHODS)

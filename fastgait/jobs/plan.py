@@ -2,59 +2,105 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from ..errors import FastgaitError, UnreadableError
 from ..methods.method import Template
-from ..methods.registry import METHODS, templates_for
+from ..methods.registry import DEFAULT_METHODS, METHODS, templates_for
 from ..settings import Settings
-from ..sources.clips import Clip
+from ..sources.clips import Clip, Label, same_view
 from ..sources.datasets import Dataset, choose_dataset, load_datasets
 from ..sources.discover import Source, discover, stamp_of
-from ..sources.layouts import general_layout, known_dataset
-from ..sources.manifest import manifest_sources
+from ..sources.kinds import split_name
+from ..sources.layouts import GENERAL, Tree, known_dataset
+from ..sources.manifest import MissingClipError, manifest_sources
 from ..store.cache import Cache
 
 log = logging.getLogger("fastgait")
-_SAMPLED_CLIPS = 10
-_READING_VERSION = 1  # raise it when the same files give other walks, so that they are read again
+_READING_VERSION = 2  # raise it when the same files give other walks, so that they are read again
+_SAMPLED_CLIPS, _SAMPLED_ARCHIVES = 10, 12
 
 
 def short_hash(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
 
 
+class Drops(NamedTuple):
+    roots: list[Path]
+    views: list[str]
+    methods: list[str]
+
+
+class Found(NamedTuple):
+    """`stamp` covers the source and how it is read.
+
+    `earlier` marks a root that only an earlier build named.
+    """
+
+    source: Source
+    stamp: str
+    root: Path
+    earlier: bool
+
+
 @dataclass
 class Plan:
     roots: list[Path]
-    methods: list[str]
+    methods: list[str]  # empty for the default ones
     views: list[str]  # empty for all
-    settings: Settings
+    chosen_settings: Mapping[str, Any]
+    same_people: bool = False
+    settings: Settings = field(default_factory=Settings)
     earlier_roots: list[Path] = field(default_factory=list)
+    unseen_roots: list[Path] = field(default_factory=list)
+    dropped_views: list[str] = field(default_factory=list)
     carried: dict[str, str] = field(default_factory=dict)  # signatures of users' methods not registered now
     dataset: Dataset = field(init=False)
+    _trees: dict[Path, Tree] = field(default_factory=dict)
     _opened: dict[str, Iterator[Clip]] = field(default_factory=dict)
 
-    def join(self, old: Cache) -> None:
-        """Keep the old cache's roots, views and methods as well."""
-        header = old.header
-        for root in map(Path, header["roots"]):
-            if root not in self.roots and root.exists():
-                self.earlier_roots.append(root)
-            elif root not in self.roots:
-                log.warning("%s is gone, so its sequences leave the cache.", root)
-        self.views = sorted({*self.views, *header["views"]}) if self.views and header["views"] else []
-        self.methods = [name for name in METHODS if name in self.methods or name in header["methods"]]
-        if header["settings"] == asdict(self.settings):
-            self.carried = {name: old.signatures[name] for name in header["methods"] if name not in METHODS}
-        else:
+    def join(self, old: Cache | None, drops: Drops) -> None:
+        """Keep the old cache's roots, views, methods and settings too, but for what is dropped."""
+        if not old and (any(drops) or not self.roots):
+            raise FastgaitError(
+                "Give a data set's folder, archive or CSV manifest. There is no cache to change yet."
+            )
+        self.settings = Settings(**{**(old.header["settings"] if old else {}), **self.chosen_settings})
+        if not old:
+            self.methods = self.methods or list(DEFAULT_METHODS)
+            return
+        header, held_roots = old.header, list(map(Path, old.header["roots"]))
+        _check_drops(drops, old)
+        self.same_people |= header.get("same_people", False)
+        self.unseen_roots = [root for root in held_roots if root not in drops.roots and not _can_see(root)]
+        self.earlier_roots = [
+            root for root in held_roots if root not in [*self.roots, *drops.roots, *self.unseen_roots]
+        ]
+        only_changes = bool(any(drops) or not self.roots)
+        keeps_views = only_changes or bool(self.methods and set(self.roots) <= set(held_roots))
+        self.roots = [root for root in self.roots if root not in [*drops.roots, *self.unseen_roots]]
+        dropped = [view for view in header.get("dropped_views", []) if not _among(view, self.views)]
+        self.dropped_views = sorted({*dropped, *drops.views})
+        self.views = (
+            sorted({*self.views, *header["views"]}) if header["views"] and (self.views or keeps_views) else []
+        )
+        asked = self.methods or (() if only_changes or self.unseen_roots else DEFAULT_METHODS)
+        kept = [name for name in header["methods"] if name not in drops.methods]
+        self.methods = [name for name in METHODS if name in asked or name in kept]
+        self.carried = {name: old.signatures[name] for name in kept if name not in METHODS}
+        if not (self.methods or self.carried):
+            raise FastgaitError(f"That would leave {old.path} with no method. Delete the file instead.")
+        for root in self.unseen_roots:
+            log.warning("%s cannot be seen. Its sequences stay in the cache; --drop-root removes them.", root)
+        if header["settings"] != asdict(self.settings):
             log.info("The settings differ from the cache's, so the templates they affect are made again.")
 
     def choose_dataset(self, name: str | None, own_file: Path | None, old: Cache | None) -> None:
@@ -66,59 +112,85 @@ class Plan:
                 if held and held.name == name and name not in datasets
                 else choose_dataset(datasets, name)
             )
-        elif old and held and {str(root) for root in self.roots} <= set(old.header["roots"]) and not own_file:
+        elif (
+            old
+            and held
+            and {str(root) for root in self.roots} <= set(old.header["roots"])
+            and not (own_file and self.roots)
+        ):
             self.dataset = held
         else:
             self.dataset = self._recognise(({held.name: held} if held else {}) | datasets)
-        if old and held and held.name != self.dataset.name and self.earlier_roots:
-            raise FastgaitError(
-                f"{old.path} holds {held.name}, and {self.roots[0]} looks like {self.dataset.name}. "
-                "Choose another file with --cache, or name the layout with --dataset."
-            )
+        kept = self.earlier_roots or self.unseen_roots
+        if old and held and held.name != self.dataset.name and kept:
+            if not {held.name, self.dataset.name} <= set(GENERAL.values()):
+                raise FastgaitError(
+                    f"{old.path} holds {held.name}, and {(self.roots or kept)[0]} looks like "
+                    f"{self.dataset.name}. "
+                    "Choose another file with --cache, or name the layout with --dataset."
+                )
+            self.dataset = held
+        # A general layout that the user names holds for every root, also in later builds.
+        self._named_layout = bool(name or (old and self.dataset is held and old.header.get("named_layout")))
+
+    @property
+    def is_general(self) -> bool:
+        """Whether the tree's own shape gives the labels. Its subjects' names are then the user's own."""
+        return (
+            self.dataset.name in GENERAL.values()
+            and not self.dataset.patterns
+            and len(self.dataset.layouts) == 1
+            and self.dataset.paths.startswith("{subject}/{take}")
+        )
 
     def _recognise(self, datasets: dict[str, Dataset]) -> Dataset:
         sample: list[Clip] = []
-        for source in self._found(self.roots):
+        for source in chain.from_iterable(map(_sources_in, self.roots)):
             # What is read here is kept, so that a large archive is not listed twice.
             clips, first = source.clips(), []
-            try:
+            with suppress(UnreadableError):
                 for clip in clips:
                     first.append(clip)
-                    if clip.files:
-                        sample.append(clip)
+                    sample += [clip] * bool(clip.files)
                     if len(sample) >= _SAMPLED_CLIPS:
                         break
-            except UnreadableError:
-                continue
-            if any(clip.files for clip in first):
-                self._opened[source.name] = chain(first, clips)
+                if any(clip.files for clip in first):
+                    self._opened[source.name] = chain(first, clips)
             if len(sample) >= _SAMPLED_CLIPS:
                 break
         if dataset := known_dataset(sample, datasets):
             return dataset
-        everything = [replace(clip, files=[("", 0, b"")]) for clip in self._all_clips() if clip.files]
-        return known_dataset(everything, datasets) or datasets[general_layout(everything)]
+        sketches = {root: list(_sketches(root)) for root in self.roots}
+        self._trees = {root: Tree.of(_place(root), clips) for root, clips in sketches.items()}
+        views = any(tree.has_views for tree in self._trees.values())
+        return known_dataset(chain(*sketches.values()), datasets) or datasets[GENERAL[views]]
 
-    def _all_clips(self) -> Iterator[Clip]:
-        sources = sum(1 for _ in self._found(self.roots))
-        for source in islice(self._found(self.roots), 0, None, sources // 500 + 1):
-            try:
-                yield from source.clips()
-            except UnreadableError:
-                continue
+    def _tree(self, root: Path) -> Tree | None:
+        if not self.is_general:
+            return None
+        if root not in self._trees:
+            views = self.dataset.name == GENERAL[True] if self._named_layout else None
+            self._trees[root] = Tree.of(_place(root), list(_sketches(root)), views)
+        return self._trees[root]
 
-    @staticmethod
-    def _found(roots: Sequence[Path]) -> Iterator[Source]:
-        for root in roots:
-            yield from manifest_sources(root) if root.suffix.lower() in (".csv", ".tsv") else discover(root)
+    def label(self, clip: Clip, root: Path) -> Label | None:
+        tree = self._tree(root)
+        return clip.label or (tree.label(clip) if tree else self.dataset.label(clip.places))
 
-    def sources(self) -> Iterator[tuple[Source, str, bool]]:
-        """Each source, a stamp of it and of how it is read, and whether only an earlier build named it."""
-        context = short_hash(self.reading, self.views)
-        for roots, earlier in ((self.roots, False), (self.earlier_roots, True)):
-            for source in self._found(roots):
+    def wants(self, view: str) -> bool:
+        return (not self.views or _among(view, self.views)) and not _among(view, self.dropped_views)
+
+    def sources(self) -> Iterator[Found]:
+        for root in self.roots + self.earlier_roots:
+            tree = self._tree(root)
+            shape = tree and (tree.by_folder, tree.has_views, sorted(tree.people))
+            context = short_hash(self.reading, self.views, self.dropped_views, shape)
+            for source in _sources_in(root):
                 scene = self.dataset.empty_scene_for(source.video) if source.video else None
-                yield source, short_hash(source.stamp, context, scene and stamp_of(scene)), earlier
+                stamp = short_hash(
+                    source.stamp, context, scene and stamp_of(scene), source.sketch and source.sketch.alone
+                )
+                yield Found(source, stamp, root, root not in self.roots)
 
     def clips(self, source: Source) -> Iterator[Clip]:
         return self._opened.pop(source.name, None) or source.clips()
@@ -138,8 +210,59 @@ class Plan:
     def header(self) -> dict[str, Any]:
         return {
             "dataset": msgspec.to_builtins(self.dataset),
+            "named_layout": self._named_layout,
             "settings": asdict(self.settings),
             "methods": [*self.methods, *self.carried],
             "views": self.views,
-            "roots": sorted(map(str, self.roots + self.earlier_roots)),
+            "dropped_views": self.dropped_views,
+            "same_people": self.same_people,
+            "roots": sorted(map(str, self.roots + self.earlier_roots + self.unseen_roots)),
         }
+
+
+def _among(view: str, views: list[str]) -> bool:
+    return any(same_view(view, other) for other in views)
+
+
+def _check_drops(drops: Drops, old: Cache) -> None:
+    views = sorted(set(old.text("view").tolist())) if drops.views else []
+    for kind, absent, held in (
+        ("root", [root for root in drops.roots if str(root) not in old.header["roots"]], old.header["roots"]),
+        ("view", [view for view in drops.views if not _among(view, views)], views),
+        (
+            "method",
+            [name for name in drops.methods if name not in old.header["methods"]],
+            old.header["methods"],
+        ),
+    ):
+        if absent:
+            raise FastgaitError(f"{old.path} has no {kind} {absent[0]}. It has: {', '.join(held)}.")
+
+
+def _sources_in(root: Path) -> Iterator[Source]:
+    return manifest_sources(root) if root.suffix.lower() in (".csv", ".tsv") else discover(root)
+
+
+def _can_see(root: Path) -> bool:
+    """An unplugged drive leaves an empty folder, or none, or a manifest whose files are missing."""
+    try:
+        if root.suffix.lower() in (".csv", ".tsv") and root.exists():
+            return bool(list(manifest_sources(root)))
+        return root.exists() and any(source.size for source in discover(root))
+    except (MissingClipError, OSError):
+        return False
+
+
+def _place(root: Path) -> str:
+    return (root if root.is_dir() else root.with_name(split_name(root.name)[0])).as_posix()
+
+
+def _sketches(root: Path) -> Iterator[Clip]:
+    """A root's clips without their content. Of tars, which must be read to be listed, only the first few."""
+    archives = 0
+    for source in _sources_in(root):
+        if source.sketch:
+            yield source.sketch
+        elif source.size and (archives := archives + 1) <= _SAMPLED_ARCHIVES:
+            with suppress(UnreadableError):
+                yield from (replace(clip, files=[]) for clip in source.clips() if clip.files)

@@ -89,9 +89,7 @@ def _listed(clips: Clips) -> list[Any]:
 
 def _named(given: Any, number: int) -> Iterator[tuple[str, Clip]]:
     if isinstance(given, np.ndarray):
-        if given.dtype.kind not in "biuf":
-            raise FastgaitError(f"array {number} must hold real numbers, not {given.dtype}.")
-        yield f"array {number}", Clip(f"array {number}", (), "array", [(f"array {number}", 0, given)])
+        yield f"array {number}", Clip.of_array(f"array {number}", given)
         return
     if not isinstance(given, str | os.PathLike):
         raise FastgaitError(f"A clip is a path, an array of frames or a Walk, not {type(given).__name__}.")

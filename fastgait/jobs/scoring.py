@@ -1,5 +1,6 @@
 """Score methods and run sweeps. Both read the cache alone, and load no kernels."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -34,10 +35,18 @@ class Study:
         cache = self.experiment.cache
         names = [asked] if isinstance(asked, str) else list(asked)
         held = [name for name in cache.header["methods"] if name not in METHODS or METHODS[name].parts]
+        for name in [
+            name
+            for name in held
+            if (METHODS[name].matched if name in METHODS else {name}) & set(cache.incomplete)
+        ]:
+            held.remove(name)
+            if not names or "all" in names:
+                logging.getLogger("fastgait").warning("%s lacks some sequences, and is left out.", name)
         possible = [
             name
             for name, method in METHODS.items()
-            if method.parts and method.matched <= set(cache.signatures)
+            if method.parts and method.matched <= set(cache.signatures) - set(cache.incomplete)
         ]
         names = [name for name in names or held if name != "all"] + (
             possible + held if "all" in names else []
@@ -58,7 +67,7 @@ class Study:
             )
 
     def scores(self, methods: list[str], rank: int = 5) -> tuple[Scores, dict[str, tally.Tally]]:
-        scores, tallies = Scores([], self.settings, rank=rank), {}
+        scores, tallies = Scores([], self.settings, copies=self.experiment.split.copies, rank=rank), {}
         for name, counted in self.tallies(methods):
             scores.results += counted.results(name)
             scores.matrices += counted.matrices(name)

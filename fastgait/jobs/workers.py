@@ -1,10 +1,15 @@
 """The work on one clip, and the places it can run: this thread, a thread pool or a Dask cluster."""
 
+import logging
 import os
+import time
+import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +21,8 @@ from ..sources.clips import Clip
 from ..sources.datasets import Dataset
 from ..store.container import Packed, pack
 from ..store.journal import WalkRecord
+
+_WORKER_WAIT_SECONDS = 20
 
 
 class Outcome(NamedTuple):
@@ -33,7 +40,7 @@ def process_clip(clip: Clip, features: list[Template], settings: Settings, datas
     try:
         for walk in extraction:
             first, last = int(walk.numbers[0]), int(walk.numbers[-1])
-            frames = len(walk) if clip.kind == "video" else extraction.frames
+            frames = len(walk) if extraction.tracked else extraction.frames
             record = WalkRecord(
                 first,
                 last,
@@ -42,6 +49,7 @@ def process_clip(clip: Clip, features: list[Template], settings: Settings, datas
                 walk.whole_cycles,
                 walk.period() or 0.0,
                 len(extraction.problems),
+                walk.segmenter,
             )
             walks.append((record, {feature.name: pack(feature.compute(walk)) for feature in features}))
     except UnreadableError as error:
@@ -95,6 +103,7 @@ def start_workers(jobs: int | None, scheduler: str | None) -> Iterator[Workers]:
 def _cluster(address: str) -> Iterator[Workers]:
     try:
         from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError as error:
         raise FastgaitError(
             "--scheduler needs Dask. Install fastgait with its extra: pip install '.[dask]'."
@@ -105,11 +114,40 @@ def _cluster(address: str) -> Iterator[Workers]:
         raise FastgaitError(
             f"No Dask scheduler answers at {address}. Start one with `dask scheduler`."
         ) from error
+    lost = f"The cluster at {address} lost its scheduler or a task. Run the command again to resume."
+
+    def submit(*task: Any) -> Any:
+        if client.status != "running":
+            raise FastgaitError(lost)
+        return SimpleNamespace(result=partial(result, client.submit(*task, pure=False)))
+
+    def result(future: Any) -> Outcome:
+        while True:
+            with suppress(TimeoutError):
+                return future.result(timeout=_WORKER_WAIT_SECONDS / 4)
+            _threads(client, address)
+
     try:
         with client:
-            threads = sum(client.nthreads().values())
-            yield Workers(lambda *task: client.submit(*task, pure=False), max(8 * threads, 64))
-    except (KilledWorker, CancelledError) as error:
-        raise FastgaitError(
-            f"The cluster at {address} lost a task ({error}). Run the command again to resume."
-        ) from error
+            yield Workers(submit, max(8 * _threads(client, address), 64))
+    except (KilledWorker, CancelledError, ConnectionError, CommClosedError, TimeoutError) as error:
+        raise FastgaitError(lost) from error
+    except Exception as error:
+        # A client without a scheduler fails in many ways, and none has a class of its own.
+        if (
+            isinstance(error, FastgaitError)
+            or "distributed" not in traceback.format_tb(error.__traceback__)[-1]
+        ):
+            raise
+        raise FastgaitError(lost) from error
+
+
+def _threads(client: Any, address: str) -> int:
+    """How many the cluster's workers have. Waits a while for the first worker."""
+    for second in range(_WORKER_WAIT_SECONDS):
+        if threads := sum(client.nthreads().values()):
+            return int(threads)
+        if second == 0:
+            logging.getLogger("fastgait").info("Waiting for a worker to join the scheduler at %s.", address)
+        time.sleep(1)
+    raise FastgaitError(f"The scheduler at {address} has no workers. Start one with `dask worker {address}`.")

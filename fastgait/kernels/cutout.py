@@ -27,13 +27,14 @@ def cut_out(frames: Bytes) -> tuple[list[Bytes], NDArray[np.float64]]:
     """Crop the person from each frame of a (T, H, W) stack, with noise erased.
 
     Each crop keeps a margin of one pixel for grey edges; an empty frame gives an empty crop. The table's
-    columns are the crop's top and left, then the head's and the whole body's mean column in the crop.
+    columns are the crop's top and left, then the head's and the whole body's mean column in the crop,
+    then the area of the largest piece that was left out, as a share of the area kept.
     """
     require("frames", frames, (None, None, None), np.uint8)
     count, height, width = frames.shape
     edges, first_run = run_buffers(height, width)
     pixels = np.empty(count * (height + 2) * (width + 2) + LANES, np.uint8)
-    table = np.zeros((count, 6))
+    table = np.zeros((count, 7))
     pieces = np.empty((edges.size // 2, 6), np.int32)
     _cut_frames(
         readable(frames),
@@ -45,14 +46,14 @@ def cut_out(frames: Bytes) -> tuple[list[Bytes], NDArray[np.float64]]:
         np.empty(len(pieces), np.int32),
         pieces,
     )
-    shapes = table[:, 4:].astype(int)
+    shapes = table[:, 5:].astype(int)
     ends = np.cumsum(shapes.prod(axis=1))
     pixels = pixels[: ends[-1] if count else 0].copy()
     crops = [
         pixels[end - h * w : end].reshape(h, w)
         for end, (h, w) in zip(ends.tolist(), shapes.tolist(), strict=True)
     ]
-    return crops, table[:, :4]
+    return crops, table[:, :5]
 
 
 def redraw(crops: list[Bytes], placements: NDArray[np.float64], height: int, width: int) -> Bytes:
@@ -152,7 +153,10 @@ def _cut_frames(
             body, body_moment = body + mass, body_moment + moment
         table[frame, 0], table[frame, 1] = top - 1, left - 1
         table[frame, 2], table[frame, 3] = head_moment / head, body_moment / body
-        table[frame, 4], table[frame, 5] = rows, columns
+        rival = 0
+        for index in range(found):
+            rival = max(rival, pieces[index, 4] * (1 - pieces[index, 5]))
+        table[frame, 4], table[frame, 5], table[frame, 6] = 255 * rival / body, rows, columns
         used += rows * columns
 
 

@@ -21,6 +21,7 @@ Ints = NDArray[np.int32]
 TOLERANCE = 1e-3
 # Chebyshev's bound holds for each error mode; at one pixel several modes can add up.
 _MODES_ADDING_UP = 2.0
+_LARGEST_PLAIN_PEAK = 4000.0
 _BAND = 2 * LANES
 
 
@@ -31,7 +32,7 @@ def solve_poisson(masks: NDArray[np.bool_]) -> Floats:
     # The last band of a frame may overhang, which writes zeros over the frames not yet solved.
     fields = np.zeros(masks.size + _BAND * width, np.float32)[: masks.size].reshape(masks.shape)
     bands = -(-height // _BAND)
-    u = scratch(2, width + 2, ((bands + 1) | 1) * LANES)
+    u = scratch(6, width + 2, ((bands + 1) | 1) * LANES)
     blocks = np.empty((4, bands * (width // 2 + 1) + 1, 3), np.int32)
     _solve_frames(
         readable(masks), fields, u, blocks, np.zeros(width + 1, np.int64), *run_buffers(height, width)
@@ -81,8 +82,11 @@ def _guess_peak(edges: Ints, first_run: Ints, height: int) -> float:
 
 
 @step
-def _relax(u: Floats, blocks: Ints, jacobi: float, first: int, last: int) -> None:
-    """Half-sweeps `first` to `last`, red and black in turn, for a Jacobi radius `jacobi`."""
+def _relax(u: Floats, blocks: Ints, jacobi: float, first: int, last: int, sources: int) -> None:
+    """Half-sweeps `first` to `last`, red and black in turn, for a Jacobi radius `jacobi`.
+
+    The right-hand side lies `sources` items after U, or is 1 if that is 0.
+    """
     pitch, omega = u.shape[2], 1.0
     for half in range(last):
         gain = splat(omega / 4)
@@ -99,7 +103,7 @@ def _relax(u: Floats, blocks: Ints, jacobi: float, first: int, last: int) -> Non
                 around = (load(u, at - pitch) + load(u, at + pitch)) + (
                     load(u, at + near) + load(u, at + far)
                 )
-                residual = around - 4 * own + 1
+                residual = around - 4 * own + (load(u, at + sources) if sources else splat(1))
                 store(u, at, where(flags_from(group[np.uint64(block), 1]), own + gain * residual, 0))
 
 
@@ -126,7 +130,7 @@ def _iterate(u: Floats, blocks: Ints, assumed: float) -> None:
         rate = math.acosh(1 / jacobi)
         done, ahead = np.int64(0), 1 + 2.5 / rate
         while True:
-            _relax(u, blocks, jacobi, done, done + math.ceil(ahead))
+            _relax(u, blocks, jacobi, done, done + math.ceil(ahead), np.int64(0))
             done += math.ceil(ahead)
             peak = _peak(u, blocks)
             # The slowest mode lags behind the schedule if the peak is higher than assumed.
@@ -137,6 +141,32 @@ def _iterate(u: Floats, blocks: Ints, assumed: float) -> None:
             ahead = math.log(error * slowest / goal) / (rate - lag)
         error *= slowest
         assumed = peak * (1 + min(2 * error, 1.0))
+
+
+@step
+def _refine(u: Floats, blocks: Ints, peak: float) -> None:
+    """Beside a large U, float32 drops the last small updates. They are solved for apart, and added."""
+    pitch, half = u.shape[2], u.shape[1] * u.shape[2]
+    for stage in range(3):
+        for group in range(4):
+            near = (1 - 2 * (group & 1)) * half
+            for block in range(1, blocks[group, 0, 0] + 1):
+                at = blocks[group, block, 0]
+                own = load(u, at)
+                if stage == 0:
+                    # Differences of neighbours are exact, where their sum would round away the 1.
+                    across = (load(u, at - pitch) - own) + (load(u, at + pitch) - own)
+                    down = (load(u, at + near) - own) + (load(u, at + near + 2 * (group & 1) - 1) - own)
+                    store(u, at + 2 * half, across + down + 1)
+                elif stage == 1:
+                    store(u, at + 4 * half, own)
+                    store(u, at, splat(0))
+                else:
+                    store(u, at, own + load(u, at + 4 * half))
+        if stage == 1:
+            jacobi = 1 - 1 / (4 * peak)
+            sweeps = math.acosh(4 * peak / _LARGEST_PLAIN_PEAK) / math.acosh(1 / jacobi)
+            _relax(u, blocks, jacobi, np.int64(0), math.ceil(sweeps), 2 * half)
 
 
 @step
@@ -165,4 +195,6 @@ def _solve_frames(
         if find_runs(masks, frame * height * width, height, width, np.int64(0), edges, first_run):
             _cover(edges, first_run, height, u, toggles, blocks)
             _iterate(u, blocks, _guess_peak(edges, first_run, height))
+            if (peak := _peak(u, blocks)) > _LARGEST_PLAIN_PEAK:
+                _refine(u, blocks, peak)
             _collect(u, blocks, fields[frame])

@@ -1,5 +1,7 @@
 """The active energy image of Zhang, Zhao and Xiong."""
 
+import numpy as np
+
 from .. import kernels
 from ..walks.walk import Walk
 from .levels import Image, to_levels
@@ -8,7 +10,11 @@ from .method import Method, Template
 
 def aei(walk: Walk) -> Image:
     """The mean absolute difference between neighbouring silhouettes."""
-    return to_levels(kernels.weighted_sum(walk.masks[1:] ^ walk.masks[:-1], walk.pair_weights()))
+    weights, total = walk.pair_weights(), np.zeros(walk.silhouettes.shape[1:], np.float32)
+    for pairs in walk.stretches():
+        masks = walk.masks[pairs.start : pairs.stop + 1]
+        total += kernels.weighted_sum(masks[1:] ^ masks[:-1], weights[pairs])
+    return to_levels(total)
 
 
 METHOD = Method.of(Template("aei", aei))

@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import kernels
-from ..settings import FLOW_WIDTH, FRAME_RATE, WIDTH
+from ..settings import FLOW_WIDTH, FRAME_RATE, HEIGHT, WIDTH
 from ..walks.walk import Walk
 from .levels import Image, to_levels
 from .method import Method, Template
 
 COLUMNS = slice((WIDTH - FLOW_WIDTH) // 2, (WIDTH + FLOW_WIDTH) // 2)
 _NAMES = "mii", "mdi-right", "mdi-left", "mdi-up", "mdi-down"
-_PAIRS_AT_ONCE = 80  # keeps a long walk's memory flat
 
 
 def flow_fields(walk: Walk, start: int, stop: int) -> NDArray[np.float32]:
@@ -23,15 +22,14 @@ def flow_fields(walk: Walk, start: int, stop: int) -> NDArray[np.float32]:
 
 
 def _descriptors(walk: Walk) -> Image:
-    weights, inside = walk.pair_weights("burg"), (walk.masks[:-1] | walk.masks[1:])[:, :, COLUMNS]
+    weights = walk.pair_weights("burg")
     floors = np.diff(walk.times) * FRAME_RATE  # one pixel a frame at 25 fps
-    total = np.zeros((len(_NAMES), *inside.shape[1:]), np.float32)
-    for start in range(0, len(weights), _PAIRS_AT_ONCE):
-        pairs = slice(start, start + _PAIRS_AT_ONCE)
+    total = np.zeros((len(_NAMES), HEIGHT, FLOW_WIDTH), np.float32)
+    for pairs in walk.stretches():
         if weights[pairs].any():
-            total += kernels.flow_histograms(
-                flow_fields(walk, start, pairs.stop), inside[pairs], weights[pairs], floors[pairs]
-            )
+            masks = walk.silhouettes[pairs.start : pairs.stop + 1, :, COLUMNS] > 127
+            fields = flow_fields(walk, pairs.start, pairs.stop)
+            total += kernels.flow_histograms(fields, masks[:-1] | masks[1:], weights[pairs], floors[pairs])
     return to_levels(total)
 
 

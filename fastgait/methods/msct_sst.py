@@ -1,6 +1,7 @@
 """The motion and static templates of Lam, Lee and Zhang, made for each cycle and averaged."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..walks.walk import Walk
 from .levels import Image, to_levels
@@ -8,12 +9,17 @@ from .method import Method, Part, Template
 from .msi import fading
 
 
+def _outlines(masks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    padded = np.pad(masks, ((0, 0), (1, 1), (1, 1)))
+    rows = padded[:, :-2] & padded[:, 1:-1] & padded[:, 2:]
+    return masks & ~(rows[:, :, :-2] & rows[:, :, 1:-1] & rows[:, :, 2:])
+
+
 def msct(walk: Walk) -> Image:
     """The motion silhouette contour template: the outline, fading to black over one cycle."""
-    padded = np.pad(walk.masks, ((0, 0), (1, 1), (1, 1)))
-    rows = padded[:, :-2] & padded[:, 1:-1] & padded[:, 2:]
-    contours = walk.masks & ~(rows[:, :, :-2] & rows[:, :, 1:-1] & rows[:, :, 2:])
-    return to_levels(np.mean([fading(contours[c], 1 / (c.stop - c.start)) for c in walk.cycles], axis=0))
+    return to_levels(
+        np.mean([fading(_outlines(walk.masks[c]), 1 / (c.stop - c.start)) for c in walk.cycles], axis=0)
+    )
 
 
 def sst(walk: Walk) -> Image:

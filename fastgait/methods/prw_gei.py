@@ -1,6 +1,7 @@
 """The Poisson random walk GEI of Yogarajah, Condell and Prasad."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import kernels
 from ..walks.walk import Walk
@@ -10,22 +11,27 @@ from .method import Method, Part, Template
 PSI_SWEEP = tuple(range(100, 221, 10))
 
 
-def psi(walk: Walk) -> Image:
-    return kernels.scaled_psi(kernels.solve_poisson(walk.masks))
+def psi(masks: NDArray[np.bool_]) -> Image:
+    return kernels.scaled_psi(kernels.solve_poisson(masks))
 
 
-def prw_silhouettes(walk: Walk, threshold: int) -> np.ndarray:
-    """The silhouettes without their thick parts, where bags and coats are."""
-    return walk.masks & (walk.shared(psi) <= threshold)
+def _thin_parts(walk: Walk, thresholds: tuple[int, ...]) -> Image:
+    """The mean silhouette without its thick parts, where bags and coats are, at each threshold."""
+    total = np.zeros((len(thresholds), *walk.silhouettes.shape[1:]), np.float32)
+    for frames in walk.stretches():
+        masks = walk.silhouettes[frames] > 127
+        thickness = psi(masks)
+        for image, threshold in zip(total, thresholds, strict=True):
+            image += kernels.weighted_sum(masks & (thickness <= threshold), walk.weights()[frames])
+    return to_levels(total)
 
 
 def prw_gei(walk: Walk) -> Image:
-    return to_levels(walk.average(prw_silhouettes(walk, walk.settings.psi_threshold)))
+    return _thin_parts(walk, (walk.settings.psi_threshold,))[0]
 
 
 def prw_sweep(walk: Walk) -> Image:
-    """`prw_gei` at each threshold of PSI_SWEEP."""
-    return to_levels(np.array([walk.average(prw_silhouettes(walk, threshold)) for threshold in PSI_SWEEP]))
+    return _thin_parts(walk, PSI_SWEEP)
 
 
 _STACK = Template("prw-sweep", prw_sweep)

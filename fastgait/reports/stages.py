@@ -102,11 +102,12 @@ def inspect(
 def _stages(walk: Walk) -> dict[str, NDArray[Any]]:
     index = int(np.argsort(walk.signal)[len(walk) * 2 // 3])
     stages: dict[str, NDArray[Any]] = {} if walk.grey is None else {"grey figure": walk.grey[index]}
+    (thickness,) = prw_gei.psi(walk.masks[index : index + 1])
     stages |= {
         f"silhouette, frame {walk.numbers[index]}": walk.silhouettes[index],
         "U": poisson_field(walk.masks[index : index + 1])[0],
-        "Ψ": walk.shared(prw_gei.psi)[index],
-        "PRW silhouette": prw_gei.prw_silhouettes(walk, walk.settings.psi_threshold)[index],
+        "Ψ": thickness,
+        "PRW silhouette": walk.masks[index] & (thickness <= walk.settings.psi_threshold),
     }
     if index and walk.linked[index - 1]:
         (field,) = flow.flow_fields(walk, index - 1, index)

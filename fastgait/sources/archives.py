@@ -3,18 +3,21 @@
 import io
 import lzma
 import posixpath
+import stat
 import tarfile
 import zipfile
 import zlib
+from bisect import bisect_left
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import IO, NamedTuple
 
 from ..errors import UnreadableError
 from . import limits
-from .clips import is_clutter, split_name
+from .kinds import is_clutter, split_name
 
-# RuntimeError is how zipfile reports a password, and covers its NotImplementedError for rare methods.
+# RuntimeError covers zipfile's NotImplementedError for rare methods.
 READ_ERRORS = (
     OSError,
     EOFError,
@@ -25,8 +28,11 @@ READ_ERRORS = (
     zipfile.BadZipFile,
     tarfile.TarError,
 )
+SPLIT_ZIP = "the last part of a split archive. Join or unpack the parts first, for example with 7-Zip"
 _KEPT_IN_MEMORY = 64 << 20
 _LONGEST_HEADER = 1 << 20
+_ENCRYPTED, _UTF_8 = 0x1, 0x800  # flags of a zip entry
+_LINKS_IN_A_CHAIN, _MOST_LINKED = 8, 2_000_000
 
 
 class Member(NamedTuple):
@@ -41,14 +47,30 @@ class Member(NamedTuple):
 
 def zip_members(archive: zipfile.ZipFile, packed_size: int) -> list[Member]:
     entries = archive.infolist()
+    if any(entry.flag_bits & _ENCRYPTED for entry in entries):
+        raise UnreadableError("the archive is encrypted. Unpack it with its password first")
+    if any(entry.volume for entry in entries):
+        raise UnreadableError(SPLIT_ZIP)
     _check_expansion(sum(entry.file_size for entry in entries), packed_size)
-    return [
-        Member(
-            path, entry.file_size, None if entry.is_dir() else partial(archive.read, entry), 0, f"{entry.CRC}"
-        )
-        for entry in entries
-        if (path := _wanted(entry.filename, entry.is_dir()))
-    ]
+    members, links = {}, {}
+    for entry in entries:
+        path = _cleaned(_zip_name(entry))
+        if stat.S_ISLNK(entry.external_attr >> 16) and entry.file_size < 4096:
+            links[path] = posixpath.join(
+                posixpath.dirname(path), archive.read(entry).decode(errors="replace")
+            )
+        else:
+            read = None if entry.is_dir() else partial(archive.read, entry)
+            members[path] = Member(path, entry.file_size, read, 0, f"{entry.CRC}")
+    return _with_links(members, links)
+
+
+def _zip_name(entry: zipfile.ZipInfo) -> str:
+    """macOS and Info-ZIP write UTF-8 without saying so, and zipfile then reads it as code page 437."""
+    if not entry.flag_bits & _UTF_8:
+        with suppress(UnicodeError):
+            return entry.filename.encode("cp437").decode()
+    return entry.filename
 
 
 class _BoundedHeader(tarfile.TarInfo):
@@ -65,26 +87,26 @@ def tar_members(stream: IO[bytes], packed_size: int) -> list[Member]:
     archive = tarfile.open(fileobj=stream, tarinfo=_BoundedHeader)  # noqa: SIM115  (the caller owns `stream`)
     expanded: IO[bytes] = archive.fileobj  # type: ignore[assignment]
 
-    def read(offset: int, size: int) -> bytes:
-        expanded.seek(offset)
-        return expanded.read(size)
+    def read(entry: tarfile.TarInfo) -> bytes:
+        return archive.extractfile(entry).read()  # type: ignore[union-attr]
 
-    members: dict[str, Member] = {}
-    links, kept = [], 0
+    members, links, kept, holes = {}, {}, 0, 0
     while entry := archive.next():
         archive.members.clear()  # type: ignore[attr-defined]
-        _check_expansion(entry.offset_data + entry.size, packed_size)
-        if not (path := _wanted(entry.name, entry.isdir())):
-            continue
+        holes += entry.size * entry.issparse()
+        _check_expansion(entry.offset_data + entry.size + holes, packed_size)
+        path = _cleaned(entry.name)
         if entry.isdir():
             members[path] = Member(path, 0, None)
         elif entry.issym() or entry.islnk():
-            links.append(
-                (path, posixpath.join(posixpath.dirname(path) if entry.issym() else "", entry.linkname))
+            links[path] = (
+                posixpath.join(posixpath.dirname(path), entry.linkname)
+                if entry.issym()
+                else _cleaned(entry.linkname)
             )
         elif entry.isfile():
-            reader: Callable[[], bytes] = partial(read, entry.offset_data, entry.size)
-            if kept + entry.size <= _KEPT_IN_MEMORY:
+            reader: Callable[[], bytes] = partial(read, entry)
+            if kept + entry.size <= _KEPT_IN_MEMORY and not entry.issparse():
                 kept += entry.size
                 # Reading the padding too leaves tarfile at the next header, with no seek.
                 reader = partial(bytes, expanded.read(archive.offset - entry.offset_data)[: entry.size])
@@ -95,10 +117,7 @@ def tar_members(stream: IO[bytes], packed_size: int) -> list[Member]:
         _check_expansion(expanded.tell(), packed_size)
         if rest.count(0) < len(rest):
             raise UnreadableError("the archive is damaged part-way")
-    for path, target in links:
-        linked = members.get(posixpath.normpath(target)) or Member(path, 0, _outside)
-        members[path] = linked._replace(path=path)
-    return list(members.values())
+    return _with_links(members, links)
 
 
 def members_of(data: bytes, extension: str) -> list[Member]:
@@ -108,15 +127,46 @@ def members_of(data: bytes, extension: str) -> list[Member]:
     return tar_members(io.BytesIO(data), len(data))
 
 
+def _with_links(members: dict[str, Member], links: dict[str, str]) -> list[Member]:
+    """The wanted members, with each link standing for the file or the folder that it leads to."""
+    # A link to a folder that holds it would go round for ever.
+    targets = {path: posixpath.normpath(target) for path, target in links.items()}
+    targets = {
+        path: target
+        for path, target in targets.items()
+        if target != "." and not path.startswith(f"{target}/")
+    }
+    for _ in range(_LINKS_IN_A_CHAIN if targets else 0):
+        paths, before = sorted(members), len(members)
+        for path, target in targets.items():
+            inside = paths[bisect_left(paths, f"{target}/") : bisect_left(paths, f"{target}0")]
+            for found in [target] * (target in members) + inside:
+                linked = path + found[len(target) :]
+                members.setdefault(linked, members[found]._replace(path=linked))
+            if len(members) > _MOST_LINKED:
+                raise UnreadableError(f"its links lead to more files than the limit of {_MOST_LINKED:,}")
+        if len(members) == before:
+            break
+    folders = {posixpath.dirname(path) for path in members} if targets else set()
+    members |= {
+        path: Member(path, 0, _outside) for path in targets if path not in members and path not in folders
+    }
+    return [member for path, member in members.items() if _is_wanted(path, member.read is None)]
+
+
 def _outside() -> bytes:
     raise OSError("a link to a file outside the archive")
 
 
-def _wanted(path: str, is_folder: bool) -> str:
-    parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".", "..")]
-    if not parts or any(map(is_clutter, parts)) or not (is_folder or split_name(parts[-1])[2]):
-        return ""
-    return "/".join(parts)
+def _cleaned(path: str) -> str:
+    return "/".join(part for part in path.replace("\\", "/").split("/") if part not in ("", ".", ".."))
+
+
+def _is_wanted(path: str, is_folder: bool) -> bool:
+    parts = path.split("/")
+    return (
+        bool(path) and not any(map(is_clutter, parts)) and (is_folder or split_name(parts[-1])[2] != "note")
+    )
 
 
 def _check_expansion(expanded: int, packed: int) -> None:

@@ -7,17 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-Kind = Literal["frames", "pickle", "video", "array"]
+from .kinds import split_name
 
-IMAGE_CODECS = {"png": "png", "jpg": "mjpeg", "jpeg": "mjpeg", "bmp": "bmp"}
-_KINDS = (
-    dict.fromkeys(IMAGE_CODECS, "frames")
-    | dict.fromkeys(("avi", "mp4", "mov", "m4v", "mkv", "webm"), "video")
-    | dict.fromkeys(("zip", "tar", "tar.gz", "tgz", "tar.bz2", "tar.xz"), "archive")
-    | {"pkl": "pickle"}
-)
+Kind = Literal["frames", "pickle", "video", "array", "unknown"]  # "pickle" is any array file
 _LAST_NUMBER = re.compile(r"(.*[^0-9]|)([0-9]+)([^0-9]*)", re.DOTALL)
-_ENERGY_IMAGE = re.compile(r"(^|[-_ ])gei([-_ ]|$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -25,7 +18,7 @@ class Label:
     subject: str
     take: str
     view: str = ""
-    role: str = ""  # from a manifest: "gallery" or the name of a probe set
+    role: str = ""  # from a manifest: "gallery", "train" or the name of a probe set
 
 
 @dataclass
@@ -46,7 +39,12 @@ class Clip:
     problems: list[tuple[str, str]] = field(default_factory=list)
     label: Label | None = None
     empty_scene: Path | None = None
+    alone: bool = False  # the only array file of its folder, once poses and the like are left aside
     share: float = 1.0  # of its source, for progress
+
+    @classmethod
+    def of_array(cls, name: str, frames: Any) -> "Clip":
+        return cls(name, (), "array", [(name, 0, frames)])
 
     def digest(self) -> str:
         """Equal for equal content, wherever it lies."""
@@ -55,7 +53,7 @@ class Clip:
             if isinstance(content, Path):
                 content = _file_digest(content)
             elif not isinstance(content, bytes):
-                content = content.tobytes()
+                content = hashlib.sha256(f"{content.shape}".encode() + content.tobytes()).digest()
             digest.update(b"%d %d " % (number, len(content)))
             digest.update(content)
         return digest.hexdigest()[:32]
@@ -70,27 +68,9 @@ def _file_digest(path: Path) -> bytes:
         return str(error).encode(errors="replace")
 
 
-def split_name(name: str) -> tuple[str, str, str | None]:
-    """A file name's stem, its extension in lower case, and what it holds: a Kind, "archive" or None."""
-    stem, dot, extension = name.rpartition(".")
-    extension = extension.lower()
-    if stem[-4:].lower() == ".tar" and f"tar.{extension}" in _KINDS:
-        stem, extension = stem[:-4], f"tar.{extension}"
-    if not dot or extension not in _KINDS:
-        return name, "", None
-    kind = _KINDS[extension]
-    is_energy_image = kind == "frames" and "gei" in stem.lower() and _ENERGY_IMAGE.search(stem)
-    return stem, extension, None if is_energy_image else kind
-
-
 def same_view(a: str, b: str) -> bool:
     """Whether two views are the same but for leading zeros."""
     return a.lstrip("0") == b.lstrip("0") and bool(a) == bool(b)
-
-
-def is_clutter(name: str) -> bool:
-    """Files and folders that operating systems leave behind."""
-    return name.startswith(".") or name in ("__MACOSX", "@eaDir")
 
 
 def frame_series(names: list[str]) -> dict[str, list[tuple[int, str]]]:

@@ -26,9 +26,18 @@ class Protocol(Struct, frozen=True, forbid_unknown_fields=True):
     published_for: dict[str, str | int] = field(default_factory=dict)
 
 
+class Layout(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a clip's path ends, and how its fields spell the label."""
+
+    path: str
+    subject: str = "{subject}"
+    take: str = "{take}"
+    view: str = "{view}"
+
+
 class Dataset(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     name: str
-    layouts: Annotated[list[str], Meta(min_length=1)]
+    layouts: Annotated[list[str | Layout], Meta(min_length=1)]
     protocols: dict[str, Protocol] = field(default_factory=lambda: {"same-view": Protocol("half")})
     patterns: dict[str, str] = field(default_factory=dict)
     title: str = ""
@@ -36,6 +45,7 @@ class Dataset(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     tried: str = ""
     automatic: bool = True
     side_view: str = ""
+    keep_case: bool = False
     cropped: bool = False
     every_pass: bool = False
     frame_rate: Annotated[float, Meta(ge=5, le=1000)] = 25.0
@@ -45,7 +55,15 @@ class Dataset(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     def reading(self) -> str:
         """Everything that decides how clips are labelled and read."""
         return ascii(
-            [self.layouts, self.patterns, self.cropped, self.every_pass, self.frame_rate, self.empty_scene]
+            [
+                self.layouts,
+                self.patterns,
+                self.keep_case,
+                self.cropped,
+                self.every_pass,
+                self.frame_rate,
+                self.empty_scene,
+            ]
         )
 
     def expression(self, layout: str) -> re.Pattern[str]:
@@ -55,16 +73,29 @@ class Dataset(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         return re.compile(f"/{''.join(pieces)}$", re.IGNORECASE)
 
     @cached_property
+    def spelled_layouts(self) -> list[Layout]:
+        return [Layout(layout) if isinstance(layout, str) else layout for layout in self.layouts]
+
+    @cached_property
     def _expressions(self) -> list[re.Pattern[str]]:
-        return [self.expression(layout) for layout in self.layouts]
+        return [self.expression(layout.path) for layout in self.spelled_layouts]
+
+    @property
+    def paths(self) -> str:
+        return " or ".join(layout.path for layout in self.spelled_layouts)
 
     def label(self, places: tuple[str, ...]) -> Label | None:
         """What the end of a clip's path says. Folders above it do not matter."""
         for place in places:
-            for expression in self._expressions:
+            for layout, expression in zip(self.spelled_layouts, self._expressions, strict=True):
                 if match := expression.search(place):
-                    found = {k: v.lower() if k in self.patterns else v for k, v in match.groupdict().items()}
-                    return Label(found["subject"], found["take"], found.get("view", ""))
+                    lowered = () if self.keep_case else self.patterns
+                    found = {"view": ""} | {
+                        k: v.lower() if k in lowered else v for k, v in match.groupdict().items()
+                    }
+                    return Label(
+                        *(_filled(text, found) for text in (layout.subject, layout.take, layout.view))
+                    )
         return None
 
     def is_empty_scene(self, clip: Clip) -> bool:
@@ -75,8 +106,12 @@ class Dataset(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         label = self.label((video.with_suffix("").as_posix(),))
         if not (label and self.empty_scene):
             return None
-        scene = video.with_stem(_FIELD.sub(lambda match: getattr(label, match[1], ""), self.empty_scene))
+        scene = video.with_stem(_filled(self.empty_scene, vars(label)))
         return scene if scene.is_file() else None
+
+
+def _filled(text: str, fields: dict[str, str]) -> str:
+    return _FIELD.sub(lambda match: fields.get(match[1], ""), text)
 
 
 def load_datasets(own: Path | None = None) -> dict[str, Dataset]:
@@ -121,15 +156,18 @@ def parse_dataset(name: str, table: Any, origin: str) -> Dataset:
     for key, protocol in table["protocols"].items() if isinstance(table.get("protocols"), dict) else ():
         _checked(Protocol, protocol, f"{origin}: [{name}.protocols.{key}]")
     dataset: Dataset = _checked(Dataset, table | {"name": name}, where)
-    for layout in dataset.layouts:
-        if not {"subject", "take"} <= set(_FIELD.findall(layout)) <= {"subject", "take", "view", "_"}:
+    for layout in dataset.spelled_layouts:
+        fields, used = (
+            set(_FIELD.findall(text)) for text in (layout.path, layout.subject + layout.take + layout.view)
+        )
+        if not used - {"view"} <= fields <= used | {"_"}:
             raise FastgaitError(
-                f"{where} the layout {layout!r} needs {{subject}} and {{take}}, "
+                f"{where} the layout {layout.path!r} needs {{subject}} and {{take}}, "
                 f"and may have {{view}} and {{_}}."
             )
     try:
-        for layout in (*dataset.layouts, dataset.empty_scene):
-            dataset.expression(layout)
+        for path in (*(layout.path for layout in dataset.spelled_layouts), dataset.empty_scene):
+            dataset.expression(path)
     except re.error as error:
         raise FastgaitError(f"{where} has a layout or pattern that is not valid: {error.msg}.") from error
     return dataset

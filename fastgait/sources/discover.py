@@ -1,7 +1,7 @@
 """Walk folders and archives for clips.
 
 A Source is the smallest thing that can be checked for changes without reading it: a folder of frames,
-a pickle, a video, a tar, or one of those inside a zip.
+an array file, a video, a tar, or one of those inside a zip.
 """
 
 import hashlib
@@ -10,25 +10,36 @@ import posixpath
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import cast
 
 from ..errors import FastgaitError, UnreadableError
 from . import limits
-from .archives import READ_ERRORS, Member, members_of, tar_members, zip_members
-from .clips import Clip, Kind, frame_series, is_clutter, natural_order, split_name
+from .archives import READ_ERRORS, SPLIT_ZIP, Member, members_of, tar_members, zip_members
+from .arrays import stored_frames
+from .clips import Clip, frame_series, natural_order
+from .kinds import archive_advice, best_arrays, is_clutter, split_name, why_unknown
+from .video import is_video
+
+_LEAST_NUMPY_FRAMES = 5
+_MOST_UNKNOWN_FILES = 100  # more of one type in a folder are frames or data, and only the first is looked at
+_SMALLEST_VIDEO = 4096
 
 
 @dataclass
 class Source:
+    """`sketch` is its clip without the content, where that is known without reading."""
+
     name: str
     stamp: str  # changes whenever the content does
     size: int
     read: Callable[[], Iterator[Clip]]
     video: Path | None = None
+    sketch: Clip | None = None
+    unseen: bool = False  # it is a folder that cannot be listed, or a link that leads nowhere
 
     def clips(self) -> Iterator[Clip]:
         """Raises UnreadableError if the source cannot be listed at all."""
@@ -58,15 +69,24 @@ def discover(root: Path) -> Iterator[Source]:
     if root.is_dir():
         yield from _in_folder(root, frozenset())
     else:
-        yield from _on_disk(root)
+        yield from _in_listing(str(root.parent), root.parent.as_posix(), [_on_disk(root)], 0, root.parent)
 
 
 def find_clips(path: Path) -> Iterator[tuple[Clip, bool]]:
     """Each clip at or under `path`, and whether it is the only one."""
-    clips = (
-        clip for source in discover(path) for clip in _all_clips([source]) if clip.files or clip.problems
-    )
+    unknown: list[Clip] = []
+
+    def known() -> Iterator[Clip]:
+        for clip in (clip for source in discover(path) for clip in _all_clips([source])):
+            if clip.kind == "unknown":
+                unknown.append(clip)
+            elif clip.files or clip.problems:
+                yield clip
+
+    clips = known()
     clip, following = next(clips, None), next(clips, None)
+    if clip is None and unknown:
+        raise UnreadableError("{}: {}.".format(*unknown[0].problems[0]))
     if clip is None:
         raise FastgaitError(f"{path} holds no clip. Give a video, a folder of frames or an array file.")
     yield clip, following is None
@@ -83,61 +103,112 @@ def stamp_of(path: Path) -> tuple[int, str]:
     return status.st_size, f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
+def _on_disk(path: Path) -> Member:
+    size, stamp = stamp_of(path)
+    return Member(path.name, size, path.read_bytes, 0, stamp)
+
+
 def _failure(name: str, error: Exception) -> Source:
     def read() -> Iterator[Clip]:
         raise error
 
-    return Source(name, _cause(error), 0, read)
+    return Source(name, _cause(error), 0, read, unseen=isinstance(error, OSError))
 
 
 def _in_folder(folder: Path, parents: frozenset[tuple[int, int]]) -> Iterator[Source]:
     try:
         status = folder.stat()
         with os.scandir(folder) as listing:
-            entries = [(entry.name, entry.is_dir()) for entry in listing if not is_clutter(entry.name)]
+            entries = sorted(
+                (entry for entry in listing if not is_clutter(entry.name)), key=lambda entry: entry.name
+            )
     except OSError as error:
         yield _failure(str(folder), error)
         return
     if (status.st_dev, status.st_ino) in parents:
         return
-    images, others = [], []
-    for name, is_folder in entries:
-        kind = "folder" if is_folder else split_name(name)[2]
-        if kind == "frames":
-            size, stamp = stamp_of(folder / name)
-            images.append(Member(name, size, (folder / name).read_bytes, 0, stamp))
-        elif kind:
-            others.append((name, is_folder))
-    if images or not others:
-        yield _frames_source(str(folder), folder.as_posix(), images)
-    for name, is_folder in sorted(others):
-        if is_folder:
-            yield from _in_folder(folder / name, parents | {(status.st_dev, status.st_ino)})
+    folders, files = [], []
+    for entry in entries:
+        kind = split_name(entry.name)[2]
+        if entry.is_dir():
+            folders.append(folder / entry.name)
+        elif kind != "frames" and entry.is_symlink() and not (folder / entry.name).exists():
+            yield _failure(entry.path, OSError(0, "A link that leads nowhere"))
+        elif kind != "note" and (entry.is_file() or entry.is_symlink()):
+            files.append(_on_disk(folder / entry.name))
+    if files or not folders:
+        yield from _in_listing(str(folder), folder.as_posix(), files, 0, folder)
+    for inner in folders:
+        yield from _in_folder(inner, parents | {(status.st_dev, status.st_ino)})
+
+
+def _in_listing(
+    name: str, place: str, files: list[Member], depth: int, folder: Path | None = None
+) -> Iterator[Source]:
+    """The sources among one folder's files. `folder` is given if they lie on disk."""
+    kinds: dict[str, list[Member]] = defaultdict(list)
+    for file in files:
+        kinds[split_name(file.path)[2]].append(file)
+    if _are_frames(kinds["pickle"]):
+        kinds["frames"] += kinds.pop("pickle")
+    if kinds["frames"] or not files:
+        yield _frames_source(name, place, kinds["frames"])
+    arrays = set(best_arrays(file.path for file in kinds["pickle"]))
+    others: dict[str, list[Member]] = defaultdict(list)
+    for file in kinds["other"] + kinds["note"]:
+        others[split_name(file.path)[1]].append(file)
+    unknown = [
+        file for same in others.values() for file in (same if len(same) <= _MOST_UNKNOWN_FILES else same[:1])
+    ]
+    for file in [
+        *(f for f in kinds["pickle"] if f.path in arrays),
+        *kinds["video"],
+        *kinds["archive"],
+        *unknown,
+    ]:
+        stem, _, kind = split_name(file.path)
+        path = folder / file.path if folder else None
+        inner = str(path) if path else f"{name}/{file.path}", f"{place.rstrip('/')}/{stem}"
+        if advice := archive_advice(file.path) or SPLIT_ZIP * bool(
+            path and kind == "archive" and path.with_suffix(".z01").exists()
+        ):
+            yield _failure(inner[0], UnreadableError(advice))
+        elif kind == "archive":
+            yield from _archive_sources(*inner, file, depth, path)
         else:
-            yield from _on_disk(folder / name)
+            yield _file_source(*inner, file, path, alone=len(arrays) == 1 and not kinds["video"])
 
 
-def _on_disk(path: Path) -> Iterator[Source]:
-    stem, extension, kind = split_name(path.name)
-    name, place, (size, stamp) = str(path), (path.parent / stem).as_posix(), stamp_of(path)
-    if extension == "zip":
-        try:
-            yield from _in_archive(name, place, zip_members(zipfile.ZipFile(path), size), 1)
-        except (*READ_ERRORS, UnreadableError) as error:
-            yield _failure(name, error)
-    elif kind == "archive":
+def _are_frames(arrays: list[Member]) -> bool:
+    """Some segmenters write one NumPy file for each frame."""
+    if len(arrays) < _LEAST_NUMPY_FRAMES or any(
+        split_name(file.path)[1] not in ("npy", "npz") for file in arrays
+    ):
+        return False
+    with suppress(*READ_ERRORS, UnreadableError):
+        return len(stored_frames(_read(arrays[0]), "npy")) == 1
+    return False
 
-        def read() -> Iterator[Clip]:
+
+def _archive_sources(name: str, place: str, file: Member, depth: int, path: Path | None) -> Iterator[Source]:
+    extension = split_name(file.path)[1]
+
+    def read() -> Iterator[Clip]:
+        if path:
             with path.open("rb") as stream:
-                yield from _all_clips(_in_archive(name, place, tar_members(stream, size), 1))
+                yield from _all_clips(_in_archive(name, place, tar_members(stream, file.size), 1))
+        elif depth >= limits.NESTING:
+            raise UnreadableError(f"archives nest deeper than the limit of {limits.NESTING}")
+        else:
+            yield from _all_clips(_in_archive(name, place, members_of(_read(file), extension), depth + 1))
 
-        yield Source(name, stamp, size, read)
-    elif kind == "video":
-        yield Source(
-            name, stamp, size, lambda: iter([Clip(name, (place,), "video", [(name, 0, path)])]), path
-        )
-    elif kind == "pickle":
-        yield _file_source(name, place, Member(path.name, size, path.read_bytes, 0, stamp), 0)
+    if not (path and extension == "zip"):
+        yield Source(name, f"{file.size} {file.stamp}", file.size, read)
+        return
+    try:
+        yield from _in_archive(name, place, zip_members(zipfile.ZipFile(path), file.size), 1)
+    except (*READ_ERRORS, UnreadableError) as error:
+        yield _failure(name, error)
 
 
 def _all_clips(sources: Iterable[Source]) -> Iterator[Clip]:
@@ -154,33 +225,20 @@ def _all_clips(sources: Iterable[Source]) -> Iterator[Clip]:
 
 
 def _in_archive(name: str, place: str, members: list[Member], depth: int) -> Iterator[Source]:
-    def locate(inner: str) -> tuple[str, str]:
-        # `ana/walk1.zip` holding `walk1/` is one level, not two.
-        repeats = inner.partition("/")[0] == posixpath.basename(place)
-        return f"{name}/{inner}".rstrip(
-            "/"
-        ), f"{posixpath.dirname(place) if repeats else place}/{inner}".rstrip("/")
-
-    folders: dict[str, list[Member]] = defaultdict(list)
     parents = {member.path.rpartition("/")[0] for member in members}
-    found: list[tuple[int, Source]] = []
+    folders: dict[str, list[Member]] = defaultdict(list)
     for member in members:
         folder, _, base = member.path.rpartition("/")
-        stem, _, kind = split_name(base)
-        if member.read is None:
-            if member.path not in parents:
-                folders[member.path] = []
-        elif kind == "frames":
+        if member.read:
             folders[folder].append(Member(base, *member[1:]))
-        else:
-            inner_place = locate(posixpath.join(folder, stem))[1]
-            found.append((member.position, _file_source(f"{name}/{member.path}", inner_place, member, depth)))
-    for folder, images in folders.items():
-        found.append(
-            (min((image.position for image in images), default=0), _frames_source(*locate(folder), images))
-        )
-    found.sort(key=lambda entry: (entry[0], natural_order(entry[1].name)))
-    return (source for _, source in found)
+        elif member.path not in parents:
+            folders[member.path] = []
+    first = {folder: min((file.position for file in files), default=0) for folder, files in folders.items()}
+    for folder in sorted(folders, key=lambda folder: (first[folder], natural_order(folder))):
+        # `ana/walk1.zip` holding `walk1/` is one level, not two.
+        base = posixpath.dirname(place) if folder.partition("/")[0] == posixpath.basename(place) else place
+        files = sorted(folders[folder], key=lambda file: (file.position, file.path))
+        yield from _in_listing(f"{name}/{folder}".rstrip("/"), f"{base}/{folder}".rstrip("/"), files, depth)
 
 
 def _read(member: Member) -> bytes:
@@ -190,29 +248,46 @@ def _read(member: Member) -> bytes:
     return member.read()
 
 
-def _file_source(name: str, place: str, member: Member, depth: int) -> Source:
-    _, extension, kind = split_name(posixpath.basename(member.path))
+def _file_source(name: str, place: str, file: Member, path: Path | None, alone: bool) -> Source:
+    """An array file, a video, or a file of another type, which may yet be a video."""
+    kind, folder = split_name(file.path)[2], posixpath.dirname(place)
+    sketch = (
+        Clip(name, (place, folder), "pickle", alone=alone)
+        if kind == "pickle"
+        else Clip(name, (place,), "video")
+    )
 
     def read() -> Iterator[Clip]:
-        if kind == "archive":
-            if depth >= limits.NESTING:
-                raise UnreadableError(f"archives nest deeper than the limit of {limits.NESTING}")
-            yield from _all_clips(_in_archive(name, place, members_of(_read(member), extension), depth + 1))
-            return
-        folder, stem = posixpath.split(place)
-        places = (folder,) if stem == posixpath.basename(folder) else (place, folder)
-        clip = Clip(name, places if kind == "pickle" else (place,), cast(Kind, kind))
-        _load(clip, name, 0, member)
+        clip = replace(sketch, files=[], problems=[])
+        if kind != "pickle" and path:
+            clip.files.append((name, 0, path))
+        elif kind in ("pickle", "video") or _SMALLEST_VIDEO < file.size < limits.SEQUENCE_BYTES:
+            _load(clip, name, 0, file)
+        if kind not in ("pickle", "video") and not (clip.files and is_video(clip.files[0][2])):
+            clip = Clip(name, (place, folder), "unknown", problems=[(name, why_unknown(file.path))])
         yield clip
 
-    return Source(name, f"{member.size} {member.stamp}", member.size, read)
+    video = path if kind == "video" else None
+    return Source(
+        name,
+        f"{file.size} {file.stamp}",
+        file.size,
+        read,
+        video,
+        sketch if kind in ("pickle", "video") else None,
+    )
 
 
 def _frames_source(name: str, place: str, images: list[Member]) -> Source:
     stamps = sorted((image.path, image.size, image.stamp) for image in images)
     stamp = hashlib.sha256(ascii(stamps).encode()).hexdigest()[:32]
+    read = partial(_frame_clips, name, place, images)
     return Source(
-        name, stamp, sum(image.size for image in images), partial(_frame_clips, name, place, images)
+        name,
+        stamp,
+        sum(image.size for image in images),
+        read,
+        sketch=Clip(name, (place,), "frames") if images else None,
     )
 
 

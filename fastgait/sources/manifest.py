@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from ..errors import FastgaitError
@@ -13,6 +14,7 @@ from .clips import Clip, Label
 from .discover import Source, absolute, discover
 from .text import read_text
 
+_FILES_BESIDE_A_CLIP = 50
 _COLUMNS = {
     "path": "path",
     "clip": "path",
@@ -24,6 +26,10 @@ _COLUMNS = {
 _COLUMNS |= {name: name for name in ("take", "view", "role")}
 
 
+class MissingClipError(FastgaitError):
+    """A manifest lists a file that is not there."""
+
+
 def manifest_sources(manifest: Path) -> Iterator[Source]:
     listed: dict[Path, tuple[int, dict[str, str]]] = {}
     for line, row in _rows(manifest):
@@ -33,15 +39,16 @@ def manifest_sources(manifest: Path) -> Iterator[Source]:
         written = row["path"].replace("\\", "/")
         path = absolute(manifest.parent / written)
         if "\0" in written or not path.exists():
-            raise FastgaitError(f"{where}: {path} does not exist. Paths start from the manifest's folder.")
+            raise MissingClipError(f"{where}: {path} does not exist. Paths start from the manifest's folder.")
         first_line, first_row = listed.setdefault(path, (line, row))
         if first_row != row:
             raise FastgaitError(
                 f"{where}: {path} has other labels on line {first_line}. List each clip once."
             )
-        sources = [source for source, _ in zip(discover(path), range(2), strict=False)]
+        sources = list(islice(discover(path), _FILES_BESIDE_A_CLIP))
+        sources = [source for source in sources if source.sketch] or sources
         if len(sources) != 1:
-            raise FastgaitError(f"{where}: {path} must be one video, one folder of frames or one .pkl file.")
+            raise FastgaitError(f"{where}: {path} must be one video, one folder of frames or one array file.")
         cells = row["subject"], row.get("take") or written, row.get("view", ""), row.get("role", "").lower()
         label = Label(*map(one_spelling, cells))
         (source,) = sources
@@ -50,6 +57,7 @@ def manifest_sources(manifest: Path) -> Iterator[Source]:
             name=f"{source.name} ({where})",
             stamp=f"{source.stamp} {label!a}",
             read=partial(_labelled, source, label),
+            sketch=Clip(source.name, (), "frames", label=label),
         )
 
 

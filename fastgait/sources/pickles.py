@@ -1,4 +1,4 @@
-"""Read a pickled NumPy array without running anything that the file names.
+"""Read pickled NumPy arrays without running anything that the file names.
 
 Even NumPy's own constructors can be steered into forging object pointers. So the unpickler is given
 inert stand-ins that only record their arguments, and the array is built here from plain bytes.
@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import UnreadableError
+from . import limits
 
-_MOST_OPCODES = 500
-_NOT_AN_ARRAY = "the pickle holds something other than one numeric NumPy array"
+_MOST_OPCODES = 40 * limits.FRAMES
+_NOT_AN_ARRAY = "the pickle holds something other than one numeric NumPy array or a list of them"
 
 
 class _Recorded:
@@ -43,13 +44,14 @@ class _Unpickler(pickle.Unpickler):
         raise UnreadableError(f"{_NOT_AN_ARRAY} ({module}.{name})")
 
 
-def load_array(data: bytes) -> NDArray[Any]:
+def load_pickle(data: bytes) -> Any:
+    """An array, a list of arrays, or a dict's values of those two kinds."""
     try:
         # This pass checks every stated length against the file, before the unpickler allocates by it.
         for count, (opcode, argument, _) in enumerate(pickletools.genops(data)):
             if count > _MOST_OPCODES or ("PUT" in opcode.name and int(argument or 0) > _MOST_OPCODES):
                 raise UnreadableError(_NOT_AN_ARRAY)
-        array = _Unpickler(io.BytesIO(data), encoding="latin1").load()
+        found = _Unpickler(io.BytesIO(data), encoding="latin1").load()
     except (
         pickle.UnpicklingError,
         ValueError,
@@ -58,8 +60,32 @@ def load_array(data: bytes) -> NDArray[Any]:
         LookupError,
         EOFError,
         OverflowError,
+        RecursionError,
     ) as error:
         raise UnreadableError(f"damaged or not a pickle ({error})") from error
+    if not isinstance(found, dict):
+        return _arrays(found)
+    stacks = {
+        str(key): value for key, value in found.items() if isinstance(key, str | int) and _holds_arrays(value)
+    }
+    if not stacks or len(stacks) > limits.FRAMES:
+        raise UnreadableError(_NOT_AN_ARRAY)
+    return {key: _arrays(value) for key, value in stacks.items()}
+
+
+def _holds_arrays(value: Any) -> bool:
+    return isinstance(value[0] if isinstance(value, list | tuple) and value else value, _Recorded)
+
+
+def _arrays(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return _array(value)
+    built = {id(item): item for item in value}
+    built = {key: _array(item) for key, item in built.items()}
+    return [built[id(item)] for item in value]
+
+
+def _array(array: Any) -> NDArray[Any]:
     try:
         if array.state is None:
             raw, dtype, shape, order = array.arguments[:4]

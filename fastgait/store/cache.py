@@ -21,6 +21,7 @@ TABLES: dict[str, dict[str, type | str]] = {
         "period": "<f8",
         "unreadable": "<i8",
     },
+    "segmenters": {"name": str},
     "sources": dict.fromkeys(("name", "stamp"), str),
     "clips": dict.fromkeys(("source", "name", "subject", "take", "view", "role", "kind", "digest"), str),
     "notes": dict.fromkeys(("source", "kind", "file", "cause"), str),
@@ -52,6 +53,18 @@ class Cache(Reader):
     def text(self, column: str) -> NDArray[np.str_]:
         return np.strings.decode(self.sequences[column], "utf-8")
 
+    @cached_property
+    def segmenters(self) -> NDArray[np.str_]:
+        """Which found each sequence's figures, or "" for masks. The first release had only one."""
+        if "segmenters" in self.file:
+            return np.strings.decode(self.table("segmenters")["name"], "utf-8")
+        return np.where(self.text("kind") == "video", "background", "")
+
+    @property
+    def incomplete(self) -> list[str]:
+        """The templates that some sequences lack, because they could not be made when those were added."""
+        return list(self.header.get("incomplete", []))
+
     def labels(self) -> Labels:
         subjects, takes, views, roles = map(self.text, ("subject", "take", "view", "role"))
         return Labels(
@@ -62,6 +75,7 @@ class Cache(Reader):
             roles,
             self.sequences["pass"],
             self.sequences["used_frames"] > 0,
+            self.text("digest"),
         )
 
     def usable_rows(self) -> Iterator[tuple[int, str, int]]:
@@ -73,5 +87,8 @@ class Cache(Reader):
 
     def is_sound(self) -> bool:
         return all(
-            self.packed(feature, row) for row, _, _ in self.usable_rows() for feature in self.signatures
+            self.packed(feature, row)
+            for row, _, _ in self.usable_rows()
+            for feature in self.signatures
+            if feature not in self.incomplete
         )

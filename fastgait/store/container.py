@@ -37,6 +37,11 @@ def pack(template: NDArray[Any]) -> Packed:
     return Packed(json.dumps([template.dtype.str, template.shape]), zlib.compress(template.data, 1))
 
 
+def unpack(packed: Packed) -> NDArray[Any]:
+    dtype, shape = json.loads(packed.form)
+    return np.frombuffer(zlib.decompress(packed.data), dtype).reshape(shape)
+
+
 def _opened(path: Path) -> h5py.File:
     try:
         return h5py.File(path, "r", locking=False)
@@ -61,6 +66,8 @@ class Reader:
             cause = (
                 "may not be read by you"
                 if isinstance(error, PermissionError)
+                else "is open for writing in another program"
+                if "open for write" in str(error)
                 else f"is damaged or not a fastgait {kind}"
             )
             raise FastgaitError(

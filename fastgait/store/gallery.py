@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from ..errors import FastgaitError
 from ..settings import HEIGHT, WIDTH
+from ..walks.facing import energy_faces_right
 from ..walks.walk import Walk
-from .container import Packed, Reader, Writer
+from .container import Packed, Reader, Writer, pack, unpack
 
 _FRAME = np.dtype([("silhouette", "u1", (HEIGHT, WIDTH)), ("time", "<f8"), ("number", "<i8")])
+_OPPOSITES = {"mdi-right": "mdi-left", "mdi-left": "mdi-right"}
 _FRAMES_IN_A_CHUNK = 64
 
 
@@ -46,6 +48,7 @@ class GalleryFile(Reader):
                 "Start one with `fastgait enroll NAME CLIP`, or name it with --gallery."
             )
         super().__init__(path, "gallery", "Restore the file, or forget that person and enrol them again.")
+        self._facing: dict[int, bool] = {}
 
     @cached_property
     def passes(self) -> list[Pass]:
@@ -62,6 +65,28 @@ class GalleryFile(Reader):
             return super().sound(feature, row)
         except FastgaitError as error:
             raise FastgaitError(f"{error} The template is {self.passes[row].name}'s.") from error
+
+    def packed(self, feature: str, row: int) -> Packed | None:
+        """Format 1 never turned cropped frames. Its passes that face right are mirrored as they are read."""
+        if self.version > 1 or not self._faces_right(row):
+            return super().packed(feature, row)
+        found = super().packed(_OPPOSITES.get(feature, feature), row)
+        if found is None:
+            return None
+        image = unpack(found)[:, ::-1]
+        # The last axis, if there is a third, is of directions: 0 points right, and the next ones turn down.
+        return pack(
+            np.ascontiguousarray(
+                image if image.ndim == 2 else np.roll(image[..., ::-1], image.shape[2] // 2 + 1, axis=2)
+            )
+        )
+
+    def _faces_right(self, row: int) -> bool:
+        if row not in self._facing:
+            entry, cues = self.passes[row], [Reader.packed(self, name, row) for name in ("gei", *_OPPOSITES)]
+            images = [unpack(cue) for cue in cues if cue]
+            self._facing[row] = not entry.grey and len(images) == len(cues) and energy_faces_right(*images)
+        return self._facing[row]
 
     def walk(self, entry: Pass) -> Walk:
         with self.checked(f"the silhouettes of {entry.name} fail their checksum"):

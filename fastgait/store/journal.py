@@ -8,7 +8,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,43 +21,58 @@ from .container import Packed, writing
 from .files import beside, private
 
 _COMMIT_SECONDS = 0.5
-_SCHEMA = """
+_JOURNAL_VERSION = 2
+_SCHEMA = f"""
 PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = 16384;
-PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA user_version = {_JOURNAL_VERSION};
 CREATE TABLE IF NOT EXISTS sources (name TEXT PRIMARY KEY, stamp TEXT);
 CREATE TABLE IF NOT EXISTS clips (
     source TEXT, name TEXT, subject TEXT, take TEXT, view TEXT, role TEXT, kind TEXT, digest TEXT);
 CREATE TABLE IF NOT EXISTS notes (source TEXT, kind TEXT, file TEXT, cause TEXT);
 CREATE TABLE IF NOT EXISTS walks (
     digest TEXT, pass INT, first_frame INT, last_frame INT, frames INT, used_frames INT,
-    cycles INT, period REAL, unreadable INT, PRIMARY KEY (digest, pass));
+    cycles INT, period REAL, unreadable INT, segmenter TEXT, PRIMARY KEY (digest, pass));
 CREATE TABLE IF NOT EXISTS templates (
     digest TEXT, pass INT, feature TEXT, signature TEXT, old_row INT, form TEXT, data BLOB,
     PRIMARY KEY (digest, feature, pass));
 CREATE INDEX IF NOT EXISTS clips_by_source ON clips (source);
+CREATE INDEX IF NOT EXISTS clips_by_digest ON clips (digest);
 CREATE INDEX IF NOT EXISTS notes_by_source ON notes (source);
-DROP TABLE IF EXISTS seen; DROP TABLE IF EXISTS ranked; DROP TABLE IF EXISTS sequences;
-CREATE TABLE seen (name TEXT PRIMARY KEY, earlier INT);
+DROP TABLE IF EXISTS seen; DROP TABLE IF EXISTS spellings; DROP TABLE IF EXISTS ranked;
+DROP TABLE IF EXISTS sequences; DROP TABLE IF EXISTS segmenters;
+-- `earlier` is 1 under a root that only an earlier build named, and 2 for a source that is out of sight.
+CREATE TABLE seen (name TEXT PRIMARY KEY, earlier INT, root TEXT);
+CREATE TABLE spellings (root TEXT, written TEXT, used TEXT, PRIMARY KEY (root, written));
 DELETE FROM templates WHERE old_row IS NOT NULL;
+"""
+_FORGET_GONE = """
+DELETE FROM sources WHERE name NOT IN (SELECT name FROM seen);
+DELETE FROM clips WHERE source NOT IN (SELECT name FROM seen);
+DELETE FROM notes WHERE source NOT IN (SELECT name FROM seen) OR kind IN ('duplicate', 'conflict', 'unknown');
 """
 # Of several clips for one sequence: see "Two sources for one sequence" in docs/data.md.
 _CHOOSE = """
-DELETE FROM sources WHERE name NOT IN (SELECT name FROM seen);
-DELETE FROM clips WHERE source NOT IN (SELECT name FROM seen);
-DELETE FROM notes WHERE source NOT IN (SELECT name FROM seen) OR kind IN ('duplicate', 'conflict');
 CREATE TABLE ranked AS
     SELECT *, row_number() OVER rivals AS place, first_value(name) OVER rivals AS winner,
         first_value(digest) OVER rivals AS winning
-    FROM (SELECT clips.*, earlier, (SELECT sum(used_frames) FROM walks WHERE digest = clips.digest) AS used
-          FROM clips JOIN seen ON seen.name = source)
+    FROM (SELECT source, clips.name, coalesce(used, subject) AS subject, take, view, role, kind, digest,
+              earlier, (SELECT sum(used_frames) FROM walks WHERE digest = clips.digest) AS usable
+          FROM clips JOIN seen ON seen.name = source
+          LEFT JOIN spellings ON spellings.root = seen.root AND written = subject WHERE kind != 'unknown')
     WINDOW rivals AS (PARTITION BY subject, take, view
-                      ORDER BY used = 0, earlier, kind, used DESC, length(name), name);
+                      ORDER BY usable = 0, earlier, kind, usable DESC, length(name), name);
 INSERT INTO notes
     SELECT source, CASE digest WHEN winning THEN 'duplicate' ELSE 'conflict' END, name, winner
-    FROM ranked WHERE place > 1 AND (used > 0 OR digest = winning);
+    FROM ranked WHERE place > 1 AND (usable > 0 OR digest = winning) AND earlier < 2;
 CREATE TABLE sequences AS
     SELECT subject, take, view, role, kind, name AS clip, walks.* FROM ranked JOIN walks USING (digest)
     WHERE place = 1 ORDER BY subject, take, view, pass;
+CREATE TABLE segmenters AS SELECT segmenter AS name FROM sequences ORDER BY rowid;
+"""
+# A file of an unknown type has a row for each subject whose it may be, with the cause in place of a take.
+_UNKNOWN_FILES = """
+SELECT source, name, take FROM clips WHERE kind = 'unknown' GROUP BY source, name
+HAVING NOT max(subject IN (SELECT subject FROM clips WHERE kind != 'unknown'))
 """
 
 
@@ -71,6 +86,7 @@ class WalkRecord(NamedTuple):
     cycles: int = 0
     period: float = 0.0
     unreadable: int = 0
+    segmenter: str = ""
 
 
 class Journal:
@@ -95,7 +111,7 @@ class Journal:
             self._import(old)
         self._run(
             """DELETE FROM sources WHERE name IN (SELECT source FROM clips LEFT JOIN walks USING (digest)
-               WHERE used_frames IS NULL OR used_frames > 0 AND ?1 > (
+               WHERE used_frames IS NULL AND kind != 'unknown' OR used_frames > 0 AND ?1 > (
                    SELECT count(*) FROM templates WHERE digest = walks.digest AND pass = walks.pass
                    AND feature NOT IN (SELECT value FROM json_each(?2))))""",
             [len(self._signatures) - len(carried), json.dumps(carried)],
@@ -104,8 +120,8 @@ class Journal:
     def _import(self, old: Cache) -> None:
         insert = self._database.executemany
         self._run(
-            """INSERT INTO seen SELECT name, 0 FROM sources
-               UNION SELECT source, 0 FROM clips UNION SELECT source, 0 FROM notes"""
+            """INSERT INTO seen SELECT name, 0, '' FROM sources
+               UNION SELECT source, 0, '' FROM clips UNION SELECT source, 0, '' FROM notes"""
         )
         for table in ("sources", "clips", "notes"):
             marks = ", ".join(f"?{index + 1}" for index in range(len(TABLES[table])))
@@ -114,8 +130,11 @@ class Journal:
             )
         self._run("DELETE FROM seen")
         insert(
-            "INSERT OR IGNORE INTO walks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (row[6:] for row in old.rows("sequences")),
+            "INSERT OR IGNORE INTO walks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                (*row[6:], name)
+                for row, name in zip(old.rows("sequences"), old.segmenters.tolist(), strict=True)
+            ),
         )
         for feature, signature in self._signatures.items():
             if old.signatures.get(feature) == signature:
@@ -126,16 +145,31 @@ class Journal:
                 )
                 insert("INSERT OR IGNORE INTO templates VALUES (?, ?, ?, ?, ?, NULL, NULL)", good)
 
-    def begin_source(self, name: str, stamp: str, earlier: bool) -> bool:
+    def begin_source(self, name: str, stamp: str, earlier: bool, root: str) -> bool:
         """Whether the source must be read. `earlier` marks one that only an earlier build named."""
         name = storable(name)
-        if not self._run("INSERT OR IGNORE INTO seen VALUES (?, ?)", [name, earlier]).rowcount:
+        if not self._run(
+            "INSERT OR IGNORE INTO seen VALUES (?, ?, ?)", [name, earlier, storable(root)]
+        ).rowcount:
             return False
         if self._run("SELECT 1 FROM sources WHERE name = ? AND stamp = ?", [name, stamp]).fetchone():
             return False
         for table, column in (("sources", "name"), ("clips", "source"), ("notes", "source")):
             self._run(f"DELETE FROM {table} WHERE {column} = ?", [name])
         return True
+
+    def keep_unseen(self, path: str, root: str, wanted: Callable[[str], bool]) -> None:
+        """Keep, at the `wanted` views, what came from at or under a path that is out of sight."""
+        self._database.create_function("wanted", 1, wanted)
+        self._run(
+            """INSERT OR IGNORE INTO seen SELECT source, 2, ?2 FROM clips WHERE source = ?1
+               OR substr(source, 1, length(?1) + 1) IN (?1 || '/', ?1 || '\\')
+               OR instr(source, ' (' || ?1 || ', line ')""",
+            [storable(path), storable(root)],
+        )
+        self._run(
+            "DELETE FROM clips WHERE NOT wanted(view) AND source IN (SELECT name FROM seen WHERE earlier = 2)"
+        )
 
     def end_source(self, name: str, stamp: str) -> None:
         self._run("INSERT INTO sources VALUES (?, ?)", [storable(name), stamp])
@@ -166,7 +200,8 @@ class Journal:
     def add_walks(self, digest: str, walks: Sequence[tuple[WalkRecord, dict[str, Packed]]]) -> None:
         for number, (record, templates) in enumerate(walks, 1):
             self._run(
-                "INSERT OR REPLACE INTO walks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", [digest, number, *record]
+                "INSERT OR REPLACE INTO walks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                [digest, number, *record],
             )
             rows = (
                 (digest, number, name, self._signatures[name], *packed) for name, packed in templates.items()
@@ -178,8 +213,39 @@ class Journal:
             self._database.commit()
             self._committed = time.monotonic()
 
-    def choose(self) -> dict[str, int]:
-        """Settle the list of sequences, and count them."""
+    def forget_gone(self) -> None:
+        """Sources out of sight are kept, unless their clips have turned up elsewhere: those were moved."""
+        self._run(
+            """DELETE FROM clips WHERE source IN (SELECT name FROM seen WHERE earlier = 2) AND digest IN
+               (SELECT digest FROM clips JOIN seen ON seen.name = source WHERE earlier < 2)"""
+        )
+        self._database.executescript(_FORGET_GONE)
+        self._run("DELETE FROM sources WHERE name IN (SELECT name FROM seen WHERE earlier = 2)")
+
+    def subjects(self) -> list[tuple[str, str]]:
+        """Each (root, subject)."""
+        return self._run(
+            "SELECT DISTINCT root, subject FROM clips JOIN seen ON seen.name = source WHERE kind != 'unknown'"
+        ).fetchall()
+
+    def linked_roots(self) -> list[tuple[str, str]]:
+        """Pairs of roots that hold the same walk."""
+        return self._run(
+            """SELECT DISTINCT min(root), max(root) FROM clips JOIN seen ON seen.name = source
+               WHERE digest IN (SELECT digest FROM walks WHERE used_frames)
+               GROUP BY digest HAVING min(root) < max(root)"""
+        ).fetchall()
+
+    def note_unknown_files(self, by_folder: bool) -> None:
+        """Those that leave a person with no clip. With `by_folder`, only in folders that hold no clip."""
+        below = "SELECT 1 FROM clips WHERE kind != 'unknown' AND source >= ?1 || '/' AND source < ?1 || '0'"
+        for source, name, cause in self._run(_UNKNOWN_FILES).fetchall():
+            if not (by_folder and self._run(below, [os.path.dirname(name)]).fetchone()):  # noqa: PTH120
+                self.add_note(source, "unknown", name, cause)
+
+    def choose(self, spellings: Sequence[tuple[str, str, str]]) -> dict[str, int]:
+        """Settle the list of sequences, and count them. `spellings` holds (root, name, name to use)."""
+        self._database.executemany("INSERT INTO spellings VALUES (?, ?, ?)", spellings)
         self._database.executescript(_CHOOSE)
         counts = self._run(
             """SELECT count(*) AS sequences, count(DISTINCT subject) AS subjects, total(frames) AS frames,
@@ -193,12 +259,12 @@ class Journal:
     def notes(self) -> Iterator[tuple[str, str, str]]:
         return self._run("SELECT kind, file, cause FROM notes ORDER BY kind, file")
 
-    def complete_features(self) -> list[str]:
+    def incomplete_features(self) -> list[str]:
         gap = """SELECT 1 FROM sequences AS s WHERE used_frames > 0 AND NOT EXISTS
                  (SELECT 1 FROM templates WHERE digest = s.digest AND feature = ? AND pass = s.pass)"""
-        return [feature for feature in self._signatures if not self._run(gap, [feature]).fetchone()]
+        return [feature for feature in self._signatures if self._run(gap, [feature]).fetchone()]
 
-    def write_cache(self, path: Path, header: dict[str, Any], features: Sequence[str]) -> None:
+    def write_cache(self, path: Path, header: dict[str, Any]) -> None:
         with writing(path, "cache", header, self._old) as writer:
             for table, columns in TABLES.items():
                 widths = ", ".join(f"coalesce(max(length(CAST({name} AS BLOB))), 0)" for name in columns)
@@ -207,7 +273,7 @@ class Journal:
                     name: n if kind is str else kind
                     for (name, kind), n in zip(columns.items(), lengths, strict=True)
                 }
-                order = "rowid" if table == "sequences" else ", ".join(columns)
+                order = "rowid" if table in ("sequences", "segmenters") else ", ".join(columns)
                 writer.table(
                     table,
                     kinds,
@@ -215,7 +281,7 @@ class Journal:
                     self._run(f"SELECT {', '.join(columns)} FROM {table} ORDER BY {order}"),
                 )
             (count,) = self._run("SELECT count(*) FROM sequences").fetchone()
-            for feature in features:
+            for feature in self._signatures:
                 writer.templates(feature, self._signatures[feature], count, self._templates(feature))
 
     def _templates(self, feature: str) -> Iterator[tuple[int, Packed]]:
@@ -238,12 +304,20 @@ def discard_journal(cache: Path) -> None:
         beside(cache, f"journal{suffix}").unlink(missing_ok=True)
 
 
+def _version(path: Path) -> int:
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA locking_mode = EXCLUSIVE")
+        return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
 @contextmanager
 def open_journal(cache: Path, signatures: dict[str, str]) -> Iterator[Journal]:
     """The journal for `cache`, deleted once the block succeeds. Call under `sole_writer`."""
     path = beside(cache, "journal")
-    os.close(private(path, os.O_CREAT | os.O_WRONLY))
     try:
+        if path.exists() and _version(path) != _JOURNAL_VERSION:
+            discard_journal(cache)
+        os.close(private(path, os.O_CREAT | os.O_WRONLY))
         with closing(sqlite3.connect(path)) as database:
             database.executescript(_SCHEMA)
             yield Journal(database, signatures)

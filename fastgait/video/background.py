@@ -6,7 +6,11 @@ from numpy.typing import NDArray
 from ..kernels.background import Mixture
 from ..kernels.cutout import redraw
 from ..kernels.outline import Outliner
-from ..sources.video import reduction
+
+
+def reduction(height: int, width: int) -> int:
+    return max(min(height, width) // 240, 1)
+
 
 Bytes = NDArray[np.uint8]
 

@@ -1,5 +1,6 @@
 """The person in one frame."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,8 @@ class Figure:
     head: float  # mean columns, within the crop
     body: float
     frame_shape: tuple[int, int]
+    rival: float = 0.0  # the largest other piece in the frame, as a share of its area
+    zoom: float = 1.0  # the source's pixels for one of its own
     number: int = 0
     time: float = 0.0
     grey: NDArray[np.uint8] | None = None
@@ -25,6 +28,10 @@ class Figure:
     @property
     def height(self) -> int:
         return max(len(self.crop) - 2, 0)
+
+    @property
+    def middle(self) -> float:
+        return self.left + self.body
 
     @property
     def box(self) -> tuple[float, float, float, float]:
@@ -48,6 +55,12 @@ def find_figures(frames: NDArray[np.uint8]) -> list[Figure]:
     crops, table = kernels.cut_out(frames)
     shape = frames.shape[1], frames.shape[2]
     return [
-        Figure(crop, top, left, head, body, shape)
-        for crop, (top, left, head, body) in zip(crops, table.tolist(), strict=True)
+        Figure(crop, top, left, head, body, shape, rival)
+        for crop, (top, left, head, body, rival) in zip(crops, table.tolist(), strict=True)
     ]
+
+
+def are_cropped(figures: list[Figure]) -> bool:
+    """Whether the frames were cut to the person, and so have lost their place in the scene."""
+    usual = Counter(figure.frame_shape for figure in figures).most_common(1)
+    return 2 * max(sum(figure.spans_frame for figure in figures), len(figures) - usual[0][1]) > len(figures)

@@ -7,7 +7,8 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from .figure import Figure, find_figures
+from .. import kernels
+from .figure import Figure, are_cropped, find_figures
 
 _SMALLEST_HEIGHT = 24
 _MOST_FIGURES = 8
@@ -21,7 +22,7 @@ _FULLEST_FIGURE = 0.4  # as a share of the height squared
 
 
 def figures_in(
-    matte: NDArray[np.uint8], brightness: NDArray[np.uint8], number: int, time: float
+    matte: NDArray[np.uint8], brightness: NDArray[np.uint8] | None, number: int, time: float, zoom: float
 ) -> list[Figure]:
     """Every person-sized figure in one frame, largest first."""
     remaining = matte.copy()
@@ -33,8 +34,10 @@ def figures_in(
         remaining[_box(figure)] *= figure.crop[1:-1, 1:-1] <= 127
         if figure.height >= _SMALLEST_HEIGHT:
             figure = _without_streaks(figure)
-            figure.number, figure.time, figure.grey = number, time, np.zeros_like(figure.crop)
-            figure.grey[1:-1, 1:-1] = brightness[_box(figure)] * (figure.crop[1:-1, 1:-1] > 127)
+            figure.number, figure.time, figure.zoom = number, time, zoom
+            if brightness is not None:
+                figure.grey = np.zeros_like(figure.crop)
+                figure.grey[1:-1, 1:-1] = brightness[_box(figure)] * (figure.crop[1:-1, 1:-1] > 127)
             found.append(figure)
     return found
 
@@ -71,12 +74,8 @@ class _Track:
     def is_walker(self) -> bool:
         """Shadows and noise also make tracks, but brief or still ones."""
         first, last = self.figures[0], self.figures[-1]
-        travel = abs(_middle(last) - _middle(first)) + abs(last.height - first.height)
+        travel = abs(last.middle - first.middle) + abs(last.height - first.height)
         return self.shared or (len(self.figures) >= 5 and travel > 0.15 * last.height)
-
-
-def _middle(figure: Figure) -> float:
-    return figure.left + figure.body
 
 
 def _overlap(a: Figure, b: Figure) -> float:
@@ -89,7 +88,8 @@ def _overlap(a: Figure, b: Figure) -> float:
 class Tracker:
     """People who touch share one figure. Their tracks end there, and new ones begin once they part."""
 
-    def __init__(self) -> None:
+    def __init__(self, of_masks: bool = False) -> None:
+        self._of_masks = of_masks
         self._tracks: list[_Track] = []
         self.saw_a_group = self.saw_no_crossing = False
 
@@ -123,9 +123,11 @@ class Tracker:
         for track in ended:
             alone = [] if track.shared else [figure for figure in track.figures if _is_one_person(figure)]
             first, last = track.figures[0], track.figures[-1]
-            travel = abs(_middle(last) - _middle(first)) / max(figure.height for figure in track.figures)
+            travel = abs(last.middle - first.middle) / max(figure.height for figure in track.figures)
             if len(alone) >= 0.4 * len(track.figures):
-                yield from _passes(_whole(alone))
+                yield from _passes(
+                    alone if self._of_masks and are_cropped(alone) else _whole(alone), self._of_masks
+                )
             elif travel > 0.5:
                 self.saw_a_group = True
             seconds = last.time - first.time
@@ -160,17 +162,21 @@ def _whole(figures: list[Figure]) -> list[Figure]:
     return [figure for figure in figures if not figure.touches[1] or figure.height >= full]
 
 
-def _passes(figures: list[Figure]) -> Iterator[list[Figure]]:
+def _passes(figures: list[Figure], in_place: bool) -> Iterator[list[Figure]]:
     """Split a track where its person turns or stands still."""
     if len(figures) < 3:
         return
-    times, middles, heights = np.array([(f.time, _middle(f), f.height) for f in figures]).T
+    times, middles, heights = np.array([(f.time, f.middle, f.height) for f in figures]).T
     before, after = (np.clip(times + shift, times[0], times[-1]) for shift in (-0.3, 0.3))
     speeds = (np.interp(after, times, middles) - np.interp(before, times, middles)) / (after - before)
     directions = np.sign(speeds) * (np.abs(speeds) > _WALKING_SPEED * np.median(heights))
     for direction, run in groupby(range(len(figures)), key=directions.__getitem__):
         picked = list(run)
-        if direction or _approaches(times[picked], heights[picked]):
+        if (
+            direction
+            or _approaches(times[picked], heights[picked])
+            or (in_place and len(picked) == len(figures) and is_stepping(figures))
+        ):
             yield [figures[index] for index in picked]
 
 
@@ -179,3 +185,25 @@ def _approaches(times: NDArray[np.float64], heights: NDArray[np.float64]) -> boo
         return False
     growth = np.polyfit(times, np.log(heights), 1)[0]
     return bool(abs(growth) > _APPROACH_SPEED and np.corrcoef(times, heights)[0, 1] ** 2 > 0.6)
+
+
+def is_stepping(figures: list[Figure]) -> bool:
+    """Whether the legs move as a walker's do."""
+    placements = np.array([(0.7 * f.height, f.body - 0.36 * f.height, f.height / 50) for f in figures])
+    legs = kernels.redraw([figure.crop for figure in figures], placements, 16, 37).astype(np.float32)
+    return bool(np.abs(legs - legs.mean(axis=0)).sum() > 0.35 * legs.sum())
+
+
+def is_one_pass(figures: list[Figure]) -> bool:
+    """Whether these, the largest figure of each frame, are one person who crosses at most once, alone."""
+    figures = [figure for figure in figures if figure.height >= _SMALLEST_HEIGHT]
+    if len(figures) < 10 or are_cropped(figures):
+        return True
+    rivals, times, middles, heights = np.array([(f.rival, f.time, f.middle, f.height) for f in figures]).T
+    if np.count_nonzero(rivals > 0.15) >= max(5, 0.1 * min(len(figures), 100)):
+        return False
+    places, whole = middles / np.median(heights), heights > 0.6 * np.median(heights)
+    places, times = places[whole], times[whole]
+    retreats = (np.maximum.accumulate(places) - places).max(), (places - np.minimum.accumulate(places)).max()
+    leaps = np.abs(np.diff(places)) > 0.5 + 2 * np.diff(times)
+    return bool(min(retreats) < 0.8 and not leaps.any())

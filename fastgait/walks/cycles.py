@@ -16,6 +16,8 @@ Series = NDArray[np.float64]
 Estimator = Literal["minima", "burg"]
 
 SHORTEST_STEP, LONGEST_STEP = 0.32, 1.0
+_USUAL_STEP = 0.53
+_UNRELATED_FRAMES = 0.95  # the change between frames over that between any two
 _TICK = 0.04
 _BURG_MEMORY = 0.4
 _BINOMIAL = np.array([1, 4, 6, 4, 1]) / 16
@@ -77,3 +79,23 @@ def frame_weights(times: Series, interval: float, period: float | None, frames: 
         crowding = 1 + 2 * (waves @ (waves.mean(axis=0).conj() * [0.95, 0.8, 0.6])).real
         weights = 1 / np.maximum(crowding, 0.4)
     return weights / weights.sum() if weights.any() else np.full(times.size, 1 / times.size)
+
+
+def frame_stride(silhouettes: NDArray[np.uint8], interval: float) -> int:
+    """How many frames were skipped for each one kept, plus one, where their numbers do not say.
+
+    At 25 frames a second the legs move a little between frames. If they are as far from the last frame's
+    as from any, frames are missing, and the rhythm tells how many.
+    """
+    legs = silhouettes[:200, 80::3, ::2] > 127
+    lit = legs.mean(axis=0)
+    change = (
+        np.count_nonzero(legs[1:] ^ legs[:-1]) / max(len(legs) - 1, 1) / max(2 * (lit * (1 - lit)).sum(), 1)
+    )
+    if interval > 0.06 or len(legs) < 8 or change < _UNRELATED_FRAMES:
+        return 1
+    widths = (legs.sum(axis=1) * np.abs(np.arange(legs.shape[2]) - legs.shape[2] / 2)).sum(axis=1)
+    power = np.abs(np.fft.rfft(widths - widths.mean(), 256)) ** 2
+    if power.max() < 4 * power.mean():
+        return 1
+    return max(round(_USUAL_STEP * int(power.argmax()) / 256 / interval), 1)

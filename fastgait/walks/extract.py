@@ -1,6 +1,6 @@
 """A clip of any kind to its walks."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from statistics import median
@@ -12,11 +12,12 @@ from ..errors import UnreadableError
 from ..settings import FRAME_RATE, Settings
 from ..sources import limits
 from ..sources.clips import Clip
-from ..sources.silhouettes import are_pictures, silhouette_batches
-from ..sources.video import VideoFrame, array_frames, video_frames
+from ..sources.frames import Frame
+from ..sources.recordings import MaskBatch, open_recording
+from ..sources.video import video_frames
 from ..video.camera import CameraWatch
 from ..video.figure import Figure, find_figures
-from ..video.tracks import Tracker, figures_in
+from ..video.tracks import Tracker, figures_in, is_one_pass
 from .normalise import normalise
 from .walk import Walk
 
@@ -41,6 +42,7 @@ class Extraction:
     frame_rate: float = FRAME_RATE
     watch: Watcher | None = None
     frames: int = 0
+    tracked: bool = False
     problems: list[tuple[str, str]] = field(default_factory=list)
     why_none: str = "no usable frame: each is empty, or the image edge cuts the figure"
 
@@ -48,41 +50,60 @@ class Extraction:
         self.problems = list(self.clip.problems)
         if not self.clip.files:
             return
-        content = self.clip.files[0][2]
-        if self.clip.kind == "video":
-            yield from self._from_video(video_frames(content))
-        elif self.clip.kind == "array" and are_pictures(content):
-            yield from self._from_video(array_frames(content, self.frame_rate))
-        else:
-            yield from self._from_silhouettes()
+        recording = open_recording(self.clip, self.frame_rate, self.problems)
+        if recording.pictures:
+            yield from self._from_video(recording.pictures)
+        elif recording.masks:
+            yield from self._from_masks(recording.masks, recording.again)
 
-    def _from_silhouettes(self) -> Iterator[Walk]:
-        figures: list[Figure] = []
-        size = 0
-        for numbers, frames in silhouette_batches(self.clip, self.problems):
-            for number, frame, figure in zip(numbers, frames, find_figures(frames), strict=True):
-                figure.number = number
+    def _from_masks(
+        self, batches: Iterator[MaskBatch], again: Callable[[], Iterator[MaskBatch]] | None
+    ) -> Iterator[Walk]:
+        """Most sequences of masks hold one pass by one person, and need no tracker."""
+        if again:
+            figures = self._largest_figures(batches)
+            if self.cropped or is_one_pass(figures):
+                if walk := normalise(figures, self.settings, cropped=self.cropped):
+                    yield walk
+                return
+            batches = again()
+        self.tracked, self.frames, tracker = True, 0, Tracker(of_masks=True)
+        for batch in batches:
+            for number, time, mask in zip(batch.numbers, batch.times.tolist(), batch.masks, strict=True):
+                self.frames += 1
+                if self.watch and not again:
+                    self.watch(number, mask, mask > 127)
+                yield from self._usable(
+                    tracker.see(figures_in(mask, None, number, time, batch.zoom), time), CameraWatch(), ""
+                )
+        yield from self._usable(tracker.finish(), CameraWatch(), "")
+
+    def _largest_figures(self, batches: Iterator[MaskBatch]) -> list[Figure]:
+        figures, size = [], 0
+        for batch in batches:
+            for number, time, mask, figure in zip(
+                batch.numbers, batch.times.tolist(), batch.masks, find_figures(batch.masks), strict=True
+            ):
+                figure.number, figure.time = number, time
                 figures.append(figure)
                 size += figure.crop.size
                 if self.watch:
-                    self.watch(number, frame, frame > 127)
+                    self.watch(number, mask, mask > 127)
             if size > limits.FIGURE_BYTES:
                 raise UnreadableError(f"its figures are past the limit of {limits.mib(limits.FIGURE_BYTES)}")
         self.frames = len(figures)
-        # Frames numbered 10, 20, 30 have no gaps; a handful numbered 4, 9, 30 do.
-        steps = [later.number - figure.number for figure, later in pairwise(figures)]
-        unit = min(steps) if steps and median(steps) < 1.5 * min(steps) else 1
-        for figure in figures:
-            figure.time = (figure.number - figures[0].number) / unit / self.frame_rate
-        resized = len({figure.frame_shape for figure in figures}) > 1
-        cropped = self.cropped or resized or self.clip.kind == "pickle"
-        if walk := normalise(figures, 1 / self.frame_rate, self.settings, cropped=cropped):
-            yield walk
+        return figures
 
-    def _from_video(self, frames: Iterator[VideoFrame]) -> Iterator[Walk]:
+    def _from_video(self, frames: Iterator[Frame]) -> Iterator[Walk]:
         from ..video.background import Segmenter
 
+        self.tracked = True
         opening = _opening(frames)
+        self.why_none = (
+            "no walker was found. The whole person must be in view, walking, and stand out from the scene"
+        )
+        if not opening:
+            return
         scene = _opening(video_frames(self.clip.empty_scene)) if self.clip.empty_scene else opening
         if scene[0].planes.shape != opening[0].planes.shape:
             raise UnreadableError(f"the empty scene {self.clip.empty_scene} has another frame size")
@@ -92,10 +113,8 @@ class Extraction:
         channels = 3 if any(frame.planes[1:].std() > 0.5 for frame in opening[::32]) else 1
         segmenter = Segmenter([frame.planes[:channels] for frame in scene])
         camera, tracker = CameraWatch(), Tracker()
-        self.why_none = (
-            "no walker was found. The whole person must be in view, walking, and stand out from the scene"
-        )
-        for number, time, planes in chain(_drained(opening), frames):
+        for frame in chain(_drained(opening), frames):
+            number, time, planes = frame.number, frame.time, frame.planes
             self.frames += 1
             matte = segmenter.matte(planes[:channels], interval)
             mask = matte > 127
@@ -103,9 +122,9 @@ class Extraction:
             if self.watch:
                 self.watch(number, planes[0], mask)
             yield from self._usable(
-                tracker.see(figures_in(matte, planes[0], number, time), time), interval, camera
+                tracker.see(figures_in(matte, planes[0], number, time, frame.zoom), time), camera
             )
-        yield from self._usable(tracker.finish(), interval, camera)
+        yield from self._usable(tracker.finish(), camera)
         if camera.share_moving() > 0.4:
             self.why_none = _MOVING_CAMERA
         elif tracker.saw_a_group:
@@ -113,27 +132,30 @@ class Extraction:
         elif tracker.saw_no_crossing and self.why_none != _MOVING_CAMERA:
             self.why_none = _NO_CROSSING
 
-    def _usable(self, passes: Iterable[list[Figure]], interval: float, camera: CameraWatch) -> Iterator[Walk]:
+    def _usable(
+        self, passes: Iterator[list[Figure]], camera: CameraWatch, segmenter: str = "background"
+    ) -> Iterator[Walk]:
         for figures in passes:
-            walk = normalise(figures, interval, self.settings, tracked=True)
+            walk = normalise(figures, self.settings, tracked=True, segmenter=segmenter)
             if camera.share_moving(figures[0].time, figures[-1].time) > 0.7:
                 self.why_none = _MOVING_CAMERA
-            elif walk and len(walk) * interval >= SHORTEST_PASS_SECONDS:
+            elif walk and walk.seconds >= SHORTEST_PASS_SECONDS:
                 yield walk
             elif walk:
                 self.why_none = TOO_SHORT
 
 
-def _opening(frames: Iterator[VideoFrame]) -> list[VideoFrame]:
+def _opening(frames: Iterator[Frame]) -> list[Frame]:
     opening = []
     for frame in frames:
+        frame.lighten()
         opening.append(frame)
         if frame.time - opening[0].time >= START_SECONDS:
             break
     return opening
 
 
-def _drained(frames: list[VideoFrame]) -> Iterator[VideoFrame]:
+def _drained(frames: list[Frame]) -> Iterator[Frame]:
     """Free each frame as it is used."""
     while frames:
         yield frames.pop(0)

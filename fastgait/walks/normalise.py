@@ -1,13 +1,15 @@
 """Silhouettes to a Walk: keep the person, skip spoiled frames, scale, centre and face left."""
 
-from statistics import median
+from statistics import median, mode
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import kernels
-from ..settings import HEIGHT, WIDTH, Settings
-from ..video.figure import Figure
+from ..settings import FRAME_RATE, HEIGHT, WIDTH, Settings
+from ..video.figure import Figure, are_cropped
+from .cycles import frame_stride
+from .facing import faces_right
 from .walk import Walk
 
 _SHORTEST_FIGURE = 8
@@ -19,23 +21,24 @@ _JUMP = 0.05
 
 def normalise(
     figures: list[Figure],
-    interval: float,
     settings: Settings,
     *,
     cropped: bool = False,
     tracked: bool = False,
-    zoom: float = 1.0,
+    segmenter: str = "",
 ) -> Walk | None:
     """The walk in these figures, or None if no frame is usable.
 
-    Frames that were `cropped` to the person have lost their position: the image edge then cuts nothing,
-    and there is no direction of travel to mirror by. Figures `tracked` in a video are known to be whole.
-    The source has `zoom` pixels for each of the figures'.
+    In frames that were `cropped` to the person, the image edge cuts nothing. Figures that were `tracked`
+    are known to be whole.
     """
+    steps = np.diff([figure.time for figure in figures])
+    interval = round(float(np.sort(steps)[(len(steps) - 1) // 2]), 9) if steps.size else 1 / FRAME_RATE
     figures = [figure for figure in figures if figure.height >= _SHORTEST_FIGURE]
-    if not tracked:
-        cropped = cropped or 2 * sum(figure.spans_frame for figure in figures) > len(figures)
-        figures = [figure for figure in figures if cropped or not any(figure.touches)]
+    cropped = cropped or not figures or are_cropped(figures)
+    if not (tracked or cropped):
+        usual = mode(figure.frame_shape for figure in figures)
+        figures = [figure for figure in figures if figure.frame_shape == usual and not any(figure.touches)]
     figures = _of_steady_height(figures)
     if not figures:
         return None
@@ -47,21 +50,25 @@ def normalise(
     spacing = np.maximum(heights + below - above, _SHORTEST_FIGURE) / HEIGHT
     placements = np.column_stack([0.5 + above + spacing / 2, centres - spacing * (WIDTH - 1) / 2, spacing])
     times = np.array([figure.time for figure in figures])
+    silhouettes = kernels.redraw([figure.crop for figure in figures], placements, HEIGHT, WIDTH)
+    greys = [figure.grey for figure in figures if figure.grey is not None]
+    grey = kernels.redraw(greys, placements, HEIGHT, WIDTH) if greys else None
+    if not tracked:
+        slowing = frame_stride(silhouettes, interval)
+        times, interval = times * slowing, interval * slowing
     travel = (figures[-1].left + figures[-1].head - figures[0].left - figures[0].head) / median(
         heights.tolist()
     )
     # Toward the camera a walker drifts sideways too, but by less than a quarter of their height a second.
-    mirrored = not cropped and bool(travel > min(0.5, 0.25 * (times[-1] - times[0])))
-
-    def draw(crops: list[NDArray[np.uint8]]) -> NDArray[np.uint8]:
-        drawn = kernels.redraw(crops, placements, HEIGHT, WIDTH)
-        return drawn[:, :, ::-1].copy() if mirrored else drawn
-
-    greys = [figure.grey for figure in figures if figure.grey is not None]
-    numbers = np.array([figure.number for figure in figures])
-    silhouettes = draw([figure.crop for figure in figures])
-    grey, boxes = draw(greys) if greys else None, zoom * np.array([figure.box for figure in figures])
-    return Walk(silhouettes, times, numbers, settings, grey, interval, mirrored, boxes, zoom * spacing)
+    crosses = not cropped and abs(travel) > max(0.3, min(0.5, 0.25 * (times[-1] - times[0])))
+    mirrored = bool(travel > 0) if crosses else faces_right(silhouettes, np.diff(times) < 1.6 * interval)
+    if mirrored:
+        silhouettes, grey = silhouettes[:, :, ::-1].copy(), None if grey is None else grey[:, :, ::-1].copy()
+    numbers, zoom = np.array([figure.number for figure in figures]), figures[0].zoom
+    boxes = zoom * np.array([figure.box for figure in figures])
+    return Walk(
+        silhouettes, times, numbers, settings, grey, interval, mirrored, boxes, zoom * spacing, segmenter
+    )
 
 
 def _running_median(values: NDArray[np.float64]) -> NDArray[np.float64]:

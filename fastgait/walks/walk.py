@@ -1,6 +1,6 @@
 """A normalised walk: what every feature starts from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -14,6 +14,7 @@ from ..settings import FRAME_RATE, HEIGHT, WIDTH, Settings
 from .cycles import Estimator, frame_weights, period_by_burg, period_by_minima, step_minima, whole_cycles
 
 T = TypeVar("T")
+_FRAMES_AT_ONCE = 128
 _LONGEST_SECONDS = 86_400
 _SIDE_VIEW_SPREAD = 12.0
 
@@ -31,6 +32,7 @@ class Walk:
         mirrored: whether the walker faced right in the source.
         boxes: (T, 4), the figure's left, top, right and bottom in the source's pixels.
         scales: (T,), the source's pixels for one of the walk's.
+        segmenter: which one found the figures in pictures, or "" if they came as masks.
     """
 
     silhouettes: NDArray[np.uint8]
@@ -42,6 +44,7 @@ class Walk:
     mirrored: bool = False
     boxes: NDArray[np.float64] | None = None
     scales: NDArray[np.float64] | None = None
+    segmenter: str = ""
     _shared: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -83,6 +86,10 @@ class Walk:
         result: T = self._shared[step, arguments]
         return result
 
+    def stretches(self) -> Iterator[slice]:
+        """The frames a few at a time, which keeps a long walk's memory flat."""
+        return (slice(start, start + _FRAMES_AT_ONCE) for start in range(0, len(self), _FRAMES_AT_ONCE))
+
     @property
     def masks(self) -> NDArray[np.bool_]:
         """The silhouettes in black and white."""
@@ -119,11 +126,7 @@ class Walk:
     @property
     def leg_spread(self) -> float:
         """The standard deviation of the shins' columns at full stride: 6 head-on, and 20 from the side."""
-        columns = self.masks[:, HEIGHT * 3 // 4 :].sum(axis=1, dtype=np.uint8)
-        shares = columns / np.maximum(columns.sum(axis=1, keepdims=True), 1)
-        places = np.arange(columns.shape[1])
-        spread = np.sqrt(np.maximum(shares @ places**2 - (shares @ places) ** 2, 0))
-        return float(np.percentile(spread, 85))
+        return leg_spread(self.silhouettes)
 
     def weights(self, estimator: Estimator = "minima") -> NDArray[np.float64]:
         """Each frame's share of a template, as `settings.frames` asks. They sum to 1."""
@@ -137,6 +140,14 @@ class Walk:
     def average(self, images: NDArray[Any]) -> NDArray[np.float32]:
         """The weighted mean of one uint8 or bool image for each frame."""
         return kernels.weighted_sum(np.asarray(images), self.weights())
+
+
+def leg_spread(silhouettes: NDArray[np.uint8]) -> float:
+    columns = (silhouettes[:, HEIGHT * 3 // 4 :] > 127).sum(axis=1, dtype=np.uint8)
+    shares = columns / np.maximum(columns.sum(axis=1, keepdims=True), 1)
+    places = np.arange(columns.shape[1])
+    spread = np.sqrt(np.maximum(shares @ places**2 - (shares @ places) ** 2, 0))
+    return float(np.percentile(spread, 85))
 
 
 def _masks(walk: Walk) -> NDArray[np.bool_]:

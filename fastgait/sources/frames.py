@@ -1,0 +1,87 @@
+"""A picture as the segmenters take it, whether it came from a video, an image file or an array."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_SHORT_SIDE = 240
+_DETAILED_SHORT_SIDE = 540
+
+
+class Turn(NamedTuple):
+    """How a stored picture becomes upright."""
+
+    transposed: bool = False
+    rows: int = 1  # -1 to reverse them
+    columns: int = 1
+
+    def __call__(self, image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        return (image.swapaxes(0, 1) if self.transposed else image)[:: self.rows, :: self.columns]
+
+
+@dataclass(slots=True)
+class Frame:
+    """One upright picture.
+
+    number: from 1, counting every frame of the source.
+    time: seconds from the source's start.
+    planes: (3, H, W), full-range Y, U and V, reduced to the size that finding people needs.
+    size: the source's height and width, upright.
+    """
+
+    number: int
+    time: float
+    planes: NDArray[np.uint8]
+    size: tuple[int, int]
+    _scaler: "Scaler"
+    _decoded: Any = None
+
+    @property
+    def zoom(self) -> float:
+        """The source's pixels for one of `planes`."""
+        return self.size[0] / self.planes.shape[1]
+
+    def rgb(self, whole: bool = False) -> NDArray[np.uint8]:
+        """(H, W, 3), at the source's size if `whole`, or else reduced as far as outlines allow."""
+        return self._scaler.rgb(self._decoded, whole)
+
+    def lighten(self) -> None:
+        """Let go of the decoded picture, after which only `planes` is left."""
+        self._decoded = None
+
+
+class Scaler:
+    """Makes the Frames of one source from PyAV's. `height` and `width` are as stored, with square pixels."""
+
+    def __init__(self, height: int, width: int, turn: Turn) -> None:
+        from av.video.reformatter import VideoReformatter
+
+        self._height, self._width, self._turn = height, width, turn
+        self._to_planes: Any = VideoReformatter()
+        self._to_rgb: Any = VideoReformatter()
+
+    def _reduced(self, short_side: int | None) -> dict[str, Any]:
+        factor = max(min(self._height, self._width) // short_side, 1) if short_side else 1
+        return {"height": self._height // factor, "width": self._width // factor, "interpolation": "AREA"}
+
+    def frame(self, decoded: Any, number: int, time: float) -> Frame:
+        small = self._to_planes.reformat(decoded, format="yuvj444p", **self._reduced(_SHORT_SIDE))
+        # PyAV's own conversion copies, and interleaves the planes.
+        planes = [
+            np.ndarray((p.height, p.width), np.uint8, p, strides=(p.line_size, 1)) for p in small.planes
+        ]
+        size = (self._width, self._height) if self._turn.transposed else (self._height, self._width)
+        return Frame(number, time, np.array([self._turn(plane) for plane in planes]), size, self, decoded)
+
+    def rgb(self, decoded: Any, whole: bool) -> NDArray[np.uint8]:
+        size = self._reduced(None if whole else _DETAILED_SHORT_SIDE)
+        return self._turn(self._to_rgb.reformat(decoded, format="rgb24", **size).to_ndarray())
+
+    def frame_of(self, image: NDArray[np.uint8], number: int, time: float) -> Frame:
+        """From a grey (H, W) or an RGB (H, W, 3) array."""
+        from av import VideoFrame
+
+        decoded = VideoFrame.from_ndarray(np.ascontiguousarray(image), "gray" if image.ndim == 2 else "rgb24")
+        return self.frame(decoded, number, time)
