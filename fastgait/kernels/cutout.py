@@ -28,7 +28,7 @@ def cut_out(frames: Bytes) -> tuple[list[Bytes], NDArray[np.float64]]:
 
     Each crop keeps a margin of one pixel for grey edges; an empty frame gives an empty crop. The table's
     columns are the crop's top and left, then the head's and the whole body's mean column in the crop,
-    then the area of the largest piece that was left out, as a share of the area kept.
+    then the area of the largest upright piece beside them, as a share of the area kept.
     """
     require("frames", frames, (None, None, None), np.uint8)
     count, height, width = frames.shape
@@ -155,7 +155,10 @@ def _cut_frames(
         table[frame, 2], table[frame, 3] = head_moment / head, body_moment / body
         rival = 0
         for index in range(found):
-            rival = max(rival, pieces[index, 4] * (1 - pieces[index, 5]))
+            box = pieces[index]
+            upright = box[1] - box[0] > max(box[3] - box[2], 0.3 * rows)
+            if upright and not box[5] and (box[3] < left or box[2] > right):
+                rival = max(rival, box[4])
         table[frame, 4], table[frame, 5], table[frame, 6] = 255 * rival / body, rows, columns
         used += rows * columns
 

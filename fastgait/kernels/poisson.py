@@ -144,10 +144,10 @@ def _iterate(u: Floats, blocks: Ints, assumed: float) -> None:
 
 
 @step
-def _refine(u: Floats, blocks: Ints, peak: float) -> None:
+def _refine(u: Floats, blocks: Ints) -> None:
     """Beside a large U, float32 drops the last small updates. They are solved for apart, and added."""
-    pitch, half = u.shape[2], u.shape[1] * u.shape[2]
-    for stage in range(3):
+    pitch, half, peak = u.shape[2], u.shape[1] * u.shape[2], _peak(u, blocks)
+    for stage in range(3 * (peak > _LARGEST_PLAIN_PEAK)):
         for group in range(4):
             near = (1 - 2 * (group & 1)) * half
             for block in range(1, blocks[group, 0, 0] + 1):
@@ -195,6 +195,5 @@ def _solve_frames(
         if find_runs(masks, frame * height * width, height, width, np.int64(0), edges, first_run):
             _cover(edges, first_run, height, u, toggles, blocks)
             _iterate(u, blocks, _guess_peak(edges, first_run, height))
-            if (peak := _peak(u, blocks)) > _LARGEST_PLAIN_PEAK:
-                _refine(u, blocks, peak)
+            _refine(u, blocks)
             _collect(u, blocks, fields[frame])

@@ -112,13 +112,13 @@ def _full_level(distances: NDArray[np.float32], peak: float, strict: bool) -> fl
             else min(float(whole[whole > 0].min()), 1.0)
         )
     figure = _cropped(distances, 0.1 * peak) / peak
-    if _is_energy_image(figure):
-        raise UnreadableError("it holds ready-made GEIs (averages of a walk). Give the silhouette frames")
     faint, half, solid = (np.count_nonzero(figure > share) for share in (0.08, 0.5, 0.8))
     plateaus = figure[:-1, :-1][_flat(figure, _NOISE / 2) & (figure[:-1, :-1] > 0.08)]
-    if plateaus.size > 0.4 * faint and (lowest := float(np.percentile(plateaus, 3))) < 0.7:
+    if plateaus.size > 0.5 * faint and (lowest := float(np.percentile(plateaus, 3))) < 0.7:
         # Labels that lossy coding has smeared: the faintest part is all figure too.
         return lowest * peak
+    if not strict and _is_energy_image(figure):
+        raise UnreadableError("it holds ready-made GEIs (averages of a walk). Give the silhouette frames")
     if solid > (0.6 if strict else 0.3) * half and (not strict or faint < 2 * half):
         return 255.0 if 240 <= peak <= 255 else peak
     return None
@@ -130,17 +130,14 @@ def _cropped(distances: NDArray[np.float32], least: float) -> NDArray[np.float32
 
 
 def _is_energy_image(figure: NDArray[np.float32]) -> bool:
-    """A GEI's torso is solid and its legs are a haze. A soft matte is as soft above as below."""
-    quarter = len(figure) // 4
-    torso, legs = (
-        np.count_nonzero(part > 0.6) / max(float(part.sum()), 1)
-        for part in (figure[quarter : 2 * quarter], figure[-quarter:])
+    """A GEI's torso has an edge and its legs are a haze. A soft matte is as soft above as below."""
+    if min(figure.shape) < 8:
+        return False
+    steepest, quarter = np.abs(np.diff(figure, axis=1)).max(axis=1), len(figure) // 4
+    return bool(
+        np.median(steepest[-quarter:]) < 0.55 * np.median(steepest[: 2 * quarter])
+        and figure[-quarter:].mean() < 0.6
     )
-    widths = [
-        np.count_nonzero((part > 0.1).any(axis=0))
-        for part in (figure[quarter : 2 * quarter], figure[-quarter:])
-    ]
-    return bool(quarter > 3 and legs < 0.35 and torso > 0.75 and widths[1] > 1.2 * widths[0])
 
 
 def strays(frames: NDArray[np.uint8]) -> NDArray[np.bool_]:

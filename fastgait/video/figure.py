@@ -19,7 +19,7 @@ class Figure:
     head: float  # mean columns, within the crop
     body: float
     frame_shape: tuple[int, int]
-    rival: float = 0.0  # the largest other piece in the frame, as a share of its area
+    rival: float = 0.0  # the largest upright piece beside it, as a share of its area
     zoom: float = 1.0  # the source's pixels for one of its own
     number: int = 0
     time: float = 0.0

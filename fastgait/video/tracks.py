@@ -200,7 +200,7 @@ def is_one_pass(figures: list[Figure]) -> bool:
     if len(figures) < 10 or are_cropped(figures):
         return True
     rivals, times, middles, heights = np.array([(f.rival, f.time, f.middle, f.height) for f in figures]).T
-    if np.count_nonzero(rivals > 0.15) >= max(5, 0.1 * min(len(figures), 100)):
+    if np.count_nonzero(rivals > 0.1) >= max(5, 0.1 * min(len(figures), 100)):
         return False
     places, whole = middles / np.median(heights), heights > 0.6 * np.median(heights)
     places, times = places[whole], times[whole]
