@@ -22,3 +22,5 @@ from .settings import Settings as Settings
 from .walks.walk import Walk as Walk
 
 __version__: str
+from .jobs.training import train as train
+from .store.models import install_models as install_models

@@ -10,6 +10,8 @@ PathLike = str | os.PathLike[str]
 Centre = Literal["head", "body"]
 Frames = Literal["balanced", "all", "cycles"]
 Quality = Literal["fast", "accurate"]
+SegmenterName = Literal["person", "background"]
+PERSON, BACKGROUND = get_args(SegmenterName)
 
 HEIGHT, WIDTH, FLOW_WIDTH = 128, 100, 88
 FRAME_RATE = 25.0  # assumed for frames without a clock, and the rate at which motion is expressed

@@ -5,6 +5,7 @@ from hypothesis import settings
 
 import fastgait
 from fastgait.methods.registry import METHODS
+from fastgait.store import models
 from fastgait.synthetic import write_dataset
 
 from .realdata import REAL
@@ -18,6 +19,22 @@ def pytest_collection_modifyitems(items):
         for item in items:
             if item.get_closest_marker("realdata"):
                 item.add_marker(pytest.mark.skip(reason="the public data sets are not here"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_model_unless_asked(tmp_path_factory):
+    """Drawn walkers are for the background segmenter. `with_model` gives a test the person segmenter."""
+    installed = str(models.models_folder()) if models.are_installed() else None
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FASTGAIT_MODELS", str(tmp_path_factory.mktemp("no-models")))
+        yield installed
+
+
+@pytest.fixture
+def with_model(no_model_unless_asked, monkeypatch):
+    if not no_model_unless_asked:
+        pytest.skip("the person segmenter's model is not installed")
+    monkeypatch.setenv("FASTGAIT_MODELS", no_model_unless_asked)
 
 
 @pytest.fixture(autouse=True)

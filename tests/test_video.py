@@ -1,3 +1,8 @@
+import json
+import select
+import subprocess
+
+import av
 import numpy as np
 import pytest
 from PIL import Image
@@ -17,7 +22,7 @@ from fastgait import (
 )
 from fastgait.synthetic import Walker
 
-from .helpers import film, run, scene, write_files, write_video
+from .helpers import COMMAND, film, refusal, run, scene, write_files, write_video
 
 
 def crossing(person=1, take="nm-01", rate=25):
@@ -151,7 +156,7 @@ def test_a_walk_toward_the_camera_is_not_matched_to_side_views(mattes, tmp_path)
 
 @pytest.mark.parametrize("cause", ["no walker", "camera is moving", "too short"])
 def test_causes_are_named_and_inspect_shows_them(cause, mattes, tmp_path):
-    wide = scene(120, 600)
+    wide = (scene(120, 600) - 150) * 4 + 150
     frames = {
         "no walker": lambda: film(0 * mattes),
         "camera is moving": lambda: film(
@@ -192,3 +197,74 @@ def test_video_data_sets_build_and_grey_never_meets_silhouette(walkers, mattes, 
     with pytest.raises(FastgaitError, match="grey figures"):
         gallery.identify(walkers / "001/nm-05/090", method="flow")
     assert run("inspect", root / "001-nm-01-090.avi", "--out", tmp_path / "a.png").returncode == 0
+
+
+@pytest.mark.parametrize("drift", [0.05, 0.2])
+def test_a_drifting_camera_is_followed(drift, mattes):
+    wide = (scene(140, 320) - 150) * 4 + 150
+    mattes = np.concatenate([0 * mattes, mattes])
+    views = [
+        ndimage.shift(wide, (-drift * t / 3, -drift * t, 0), order=3)[:120, :280] for t in range(len(mattes))
+    ]
+    frames = film(mattes, np.array(views))
+    (walk,) = read_walks(frames)
+    assert len(walk) > 50 and overlap(segment(frames)[55:], mattes[55:]).mean() > 0.75
+
+
+def test_a_users_own_segmenter(mattes, tmp_path):
+    def dark(frame):
+        return frame[..., 1] < 95
+
+    (tmp_path / "mine/ana").mkdir(parents=True)
+    clip = write_video(tmp_path / "mine/ana/a.mp4", film(mattes))
+    (walk,) = read_walks(clip, segmenter=dark)
+    assert walk.segmenter == "own" and gei_difference(walk, normalise_walk(mattes)) < 4
+    assert overlap(segment(film(mattes), segmenter=dark), mattes).min() > 0.9
+    for segmenter, computed in ((None, 1), ("background", 0), (dark, 1), (dark, 1)):
+        assert (
+            build_cache(tmp_path / "mine", tmp_path / "c.h5", methods="gei", segmenter=segmenter).computed
+            == computed
+        )
+    with pytest.raises(FastgaitError, match="must return"):
+        read_walks(clip, segmenter=lambda frame: frame)
+
+
+def test_without_the_model_one_line_says_how_to_do_better(mattes, tmp_path):
+    clip, option = write_video(tmp_path / "a.mp4", film(mattes)), ("--gallery", tmp_path / "g.h5")
+    assert run("enroll", "ana", clip, clip, *option).stderr.count("fastgait models install") == 1
+    assert "models install" in refusal(run("identify", clip, "--segmenter", "person", *option))
+
+
+def test_two_people_one_after_the_other_are_not_enrolled_as_one(mattes, tmp_path):
+    second = film(crossing(2))
+    second[:, :62][crossing(2)[:, :62] > 127] = 250
+    with pytest.raises(FastgaitError, match="dressed differently"):
+        Gallery(tmp_path / "g.h5").enroll(
+            "ana", np.concatenate([film(mattes), film(0 * mattes[:20]), second])
+        )
+
+
+def test_a_stream_is_answered_before_it_ends_and_annotated(mattes, tmp_path):
+    gallery, out = Gallery(tmp_path / "g.h5"), tmp_path / "out.mp4"
+    gallery.enroll("Zoë", film(mattes))
+    frames = np.concatenate([film(mattes), *[film(0 * mattes)] * 4])
+    stream = write_video(tmp_path / "a.nut", frames, container="nut").read_bytes()
+    command = [*COMMAND, "identify", "-", "--json", "--gallery", gallery.path, "--annotate", out]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdin.write(stream)
+        process.stdin.flush()
+        assert select.select([process.stdout], [], [], 60)[0]
+        result = json.loads(process.stdout.readline())
+    number, left, top, right, bottom = result["boxes"][20]
+    rows, columns = np.nonzero(mattes[number - 1] > 127)
+    assert process.returncode == 0 and result["match"] == "Zoë" and 2 < result["seconds"][1] < 2.2
+    assert [left, top, right, bottom] == pytest.approx(
+        [columns.min(), rows.min(), columns.max(), rows.max()], abs=4
+    )
+    with av.open(str(out)) as video:
+        drawn = np.array([frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)], int)
+    green, yellow = (drawn[..., 1] - drawn[..., 0] > 70), (drawn[..., 0] - drawn[..., 2] > 70)
+    assert len(drawn) == len(frames) and not (green | yellow)[100].any() and out.stat().st_mode & 0o077 == 0
+    assert green[number - 1, : top + 2].sum() > 50 and yellow[number - 1, top:bottom, left:right].sum() > 50
+    with pytest.raises(FastgaitError, match="is no annotated clip"):
+        gallery.identify(out, annotate=write_video(tmp_path / "precious.mp4", frames[:3]))

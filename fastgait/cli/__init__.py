@@ -11,7 +11,7 @@ import typer
 
 from .. import __version__
 from ..errors import FastgaitError
-from . import data, people, results
+from . import data, models, people, results
 from .console import say, show_logs
 
 app = typer.Typer(
@@ -53,6 +53,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "score": results.score,
     "sweep": results.sweep,
     "report": results.report,
+    "train": models.train,
+    "models": models.models,
     "inspect": people.inspect,
     "enroll": people.enroll,
     "identify": people.identify,

@@ -46,6 +46,7 @@ def build_cache(
     flow_quality: Annotated[
         Quality | None, Option(help="Solve the flow at half (default) or at full size.")
     ] = None,
+    segmenter: options.Segmenter = None,
     same_people: Annotated[
         bool, Option("--same-people", help="Subject 001 is one person under every root.")
     ] = False,
@@ -86,6 +87,7 @@ def build_cache(
             dataset=dataset,
             datasets_file=datasets,
             settings={name: value for name, value in chosen.items() if value is not None},
+            segmenter=segmenter,
             same_people=same_people,
             drop_roots=drop_root or (),
             drop_views=drop_view or (),

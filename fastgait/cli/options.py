@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from ..settings import SegmenterName
+
 Cache = Annotated[Path, Option(metavar="FILE", help="The feature cache.")]
 Gallery = Annotated[Path, Option(metavar="FILE", help="The enrolment gallery.")]
 Datasets = Annotated[Path | None, Option(metavar="FILE", help="Your own layouts and protocols, in TOML.")]
@@ -41,4 +43,8 @@ Match = Annotated[
 GalleryMethod = Annotated[
     str | None,
     Option(metavar="M", help="Default: the gallery's own. Others have no threshold until calibrated."),
+]
+Segmenter = Annotated[
+    SegmenterName | None,
+    Option(help="What finds people in video. Default: person, once its model is installed."),
 ]

@@ -1,10 +1,10 @@
 """Commands on single clips and the gallery."""
 
 import json as json_text
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import sys
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -14,10 +14,13 @@ from ..text import counted, plain
 from . import options
 from .console import say
 
+if TYPE_CHECKING:
+    from ..jobs.gallery import Identification
+
 
 def _print(text: str) -> None:
 
-    print(plain(text))
+    print(plain(text), flush=True)
 
 
 def enroll(
@@ -25,6 +28,10 @@ def enroll(
     clips: options.Clips,
     gallery: options.Gallery = Path(DEFAULT_GALLERY),
     empty_scene: options.EmptyScene = None,
+    segmenter: options.Segmenter = None,
+    model: Annotated[
+        Path | None, Option(metavar="MODEL.h5", help="Name people across views, by this model from train.")
+    ] = None,
     force: Annotated[
         bool, Option("--force", help="Add it though it matches someone else, or the name is like another.")
     ] = False,
@@ -38,7 +45,7 @@ def enroll(
     from ..jobs.gallery import Gallery
 
     people = Gallery(gallery)
-    added = people.enroll(name, clips, empty_scene=empty_scene, force=force)
+    added = people.enroll(name, clips, empty_scene=empty_scene, segmenter=segmenter, model=model, force=force)
     _print(
         f"Enrolled {counted(added, 'pass')} of {name} in {gallery}."
         if added
@@ -57,57 +64,74 @@ def identify(
     ] = None,
     top: Annotated[int, Option(metavar="N", help="How many candidates to list.")] = 5,
     empty_scene: options.EmptyScene = None,
+    segmenter: options.Segmenter = None,
+    annotate: Annotated[
+        Path | None, Option(metavar="OUT.mp4", help="Write the clip with outlines and names.")
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Name the walker in each pass, or say "unknown".
+
+    The clip - is a piped stream. Its passes are printed as they end, with --json one object a line.
 
     \b
     Examples:
       fastgait identify unknown.mp4
       fastgait identify clips/*.mp4 --json
+      ffmpeg -f v4l2 -i /dev/video0 -c:v rawvideo -f nut - | fastgait identify -
     """
     from ..jobs.gallery import Gallery
-    from ..jobs.reading import readings
 
-    people, results, errors = Gallery(gallery), [], set()
+    if annotate and clips[1:]:
+        raise FastgaitError("--annotate takes one clip.")
+    people, results, errors, found = Gallery(gallery), [], set(), False
 
-    @contextmanager
-    def going_on() -> Iterator[None]:
-        try:
-            yield
-        except FastgaitError as error:
-            if str(error) not in errors:
-                say(f"error: {error}")
-            errors.add(str(error))
+    def report(error: FastgaitError) -> None:
+        if str(error) not in errors:
+            say(f"error: {error}")
+        errors.add(str(error))
 
     for clip in clips:
-        with going_on():
-            for reading in readings(clip, empty_scene):
-                with going_on():
-                    results += sorted(
-                        people.watch(reading, method, threshold, top), key=lambda result: result.frames
-                    )
-    if not results:
+        try:
+            for result in people.watch(
+                sys.stdin.buffer if clip == "-" else clip,
+                method=method,
+                threshold=threshold,
+                top=top,
+                empty_scene=empty_scene,
+                segmenter=segmenter,
+                annotate=annotate,
+                on_error=report,
+            ):
+                found = True
+                if not json:
+                    _show(result)
+                elif clip == "-":
+                    print(json_text.dumps(_as_json(result)), flush=True)
+                else:
+                    results.append(result)
+        except FastgaitError as error:
+            report(error)
+    if not found:
         raise Exit(1)
-    if json:
-        rows = [
-            vars(result) | {"candidates": [candidate._asdict() for candidate in result.candidates]}
-            for result in results
-        ]
-        print(json_text.dumps({"results": rows, "errors": sorted(errors)}))
-    else:
-        for result in results:
-            verdict = result.match or f"unknown ({result.reason})"
-            _print(f"{result.clip}, frames {result.frames[0]}-{result.frames[1]}: {verdict}")
-            for place, (name, distance) in enumerate(result.candidates, 1):
-                limit = (
-                    f"  (threshold {result.threshold:.3f})"
-                    if place == 1 and result.threshold is not None
-                    else ""
-                )
-                _print(f"  {place}. {distance:.3f}  {name}{limit}")
+    if results:
+        order = {name: place for place, name in enumerate(dict.fromkeys(result.clip for result in results))}
+        results.sort(key=lambda result: (order[result.clip], result.frames))
+        print(json_text.dumps({"results": list(map(_as_json, results)), "errors": sorted(errors)}))
     if errors or people.skipped:
         raise Exit(3)
+
+
+def _as_json(result: "Identification") -> dict[str, Any]:
+    return vars(result) | {"candidates": [candidate._asdict() for candidate in result.candidates]}
+
+
+def _show(result: "Identification") -> None:
+    span = "frames {}-{} ({:.1f}-{:.1f} s)".format(*result.frames, *result.seconds)
+    _print(f"{result.clip}, {span}: {result.match or f'unknown ({result.reason})'}")
+    for place, (name, distance) in enumerate(result.candidates, 1):
+        limit = f"  (threshold {result.threshold:.3f})" if place == 1 and result.threshold is not None else ""
+        _print(f"  {place}. {distance:.3f}  {name}{limit}")
 
 
 def calibrate(
@@ -121,6 +145,7 @@ def calibrate(
         Option(metavar="D", help="Keep this threshold for identify: a number, 'suggested' or 'default'."),
     ] = None,
     empty_scene: options.EmptyScene = None,
+    segmenter: options.Segmenter = None,
     format: options.Format = "table",
     json: options.Json = False,
 ) -> None:
@@ -138,7 +163,9 @@ def calibrate(
     choice: Any = store
     with suppress(TypeError, ValueError):
         choice = float(choice)
-    found = Gallery(gallery).calibrate(clips or (), method=method, store=choice, empty_scene=empty_scene)
+    found = Gallery(gallery).calibrate(
+        clips or (), method=method, store=choice, empty_scene=empty_scene, segmenter=segmenter
+    )
     print(found.render("json" if json else format))
     if store:
         say(f"identify now uses {'the default threshold' if found.stored is None else found.stored}.")
@@ -201,6 +228,7 @@ def inspect(
     ),
     number: Annotated[int, Option("--pass", min=1, metavar="N", help="Which pass of a video to show.")] = 1,
     empty_scene: options.EmptyScene = None,
+    segmenter: options.Segmenter = None,
 ) -> None:
     """Picture one walk at each stage.
 
@@ -212,5 +240,5 @@ def inspect(
     """
     from ..reports.stages import inspect
 
-    inspect(clip, out, number=number, empty_scene=empty_scene)
+    inspect(clip, out, number=number, empty_scene=empty_scene, segmenter=segmenter)
     print(out)

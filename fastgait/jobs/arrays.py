@@ -1,6 +1,6 @@
 """Single steps on the caller's own arrays. Each runs on the calling thread, with what `build_cache` uses."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +10,11 @@ from ..errors import FastgaitError
 from ..kernels.arrays import require
 from ..settings import FRAME_RATE, Quality, Settings
 from ..walks.walk import Walk
+
+if TYPE_CHECKING:
+    from .segmenters import SegmenterChoice
+
+_SMALLEST_PICTURE = 8
 
 
 def _stack(array: ArrayLike, name: str, dtype: type, colour: bool = False) -> NDArray[Any]:
@@ -50,14 +55,33 @@ def label_components(masks: ArrayLike) -> NDArray[np.int32]:
     return kernels.label_masks(_stack(masks, "masks", bool))
 
 
-def segment(frames: ArrayLike, *, frame_rate: float = FRAME_RATE) -> NDArray[np.bool_]:
-    """Find the walkers in a fixed camera's frames.
+def segment(
+    frames: ArrayLike, *, frame_rate: float = FRAME_RATE, segmenter: "SegmenterChoice" = None
+) -> NDArray[np.bool_]:
+    """Find the people in a video's frames, with the segmenter that the commands would use.
 
-    Takes uint8 (T, H, W), or (T, H, W, 3) in RGB, and returns bool (T, H, W).
+    Args:
+        frames: uint8 (T, H, W), or (T, H, W, 3) in RGB.
+        segmenter: "person", "background", or your own function from an RGB frame to a mask.
+
+    Returns:
+        bool (T, H, W).
+
+    Example:
+        masks = fastgait.segment(frames, frame_rate=30)
     """
-    from ..video.background import segment_frames
+    from ..sources.frames import Scaler, Turn
+    from ..video.camera import with_camera_motion
+    from .segmenters import Choice
 
-    return segment_frames(_stack(frames, "frames", np.uint8, colour=True), _checked_rate(frame_rate))
+    stack, rate = _stack(frames, "frames", np.uint8, colour=True), _checked_rate(frame_rate)
+    masks, (height, width) = np.zeros(stack.shape[:3], bool), stack.shape[1:3]
+    if masks.size and min(height, width) >= _SMALLEST_PICTURE:
+        scaler = Scaler(height, width, Turn())
+        pictures = (scaler.frame_of(image, index + 1, index / rate) for index, image in enumerate(stack))
+        for sight in Choice(segmenter)(None)(with_camera_motion(pictures)):
+            masks[sight.shot.frame.number - 1] = sight.mask((height, width))
+    return masks
 
 
 def normalise_walk(

@@ -20,6 +20,7 @@ from ..store.cache import Cache
 from ..store.files import sole_writer
 from ..store.journal import Journal, discard_journal, open_journal
 from .plan import Drops, Plan, short_hash
+from .segmenters import Choice, SegmenterChoice
 from .subjects import settle_subjects
 from .workers import Outcome, Workers, process_clip, start_workers
 
@@ -62,6 +63,7 @@ def build_cache(
     dataset: str | None = None,
     datasets_file: PathLike | None = None,
     settings: Settings | Mapping[str, Any] | None = None,
+    segmenter: SegmenterChoice = None,
     same_people: bool = False,
     drop_roots: PathLike | Iterable[PathLike] = (),
     drop_views: str | Iterable[str] = (),
@@ -81,6 +83,7 @@ def build_cache(
         dataset: the layout. Default: recognised from the paths.
         datasets_file: your own layouts and protocols.
         settings: all of them, or some in a dict. Default: the cache's.
+        segmenter: "person", "background" or your own function. Default: the cache's, or the best at hand.
         same_people: take subjects with the same number under different roots as one person.
         jobs: threads. Default: one a core.
         scheduler: the address of a Dask cluster to run on.
@@ -98,6 +101,7 @@ def build_cache(
         sorted(set(listed(views))),
         chosen,
         same_people,
+        Choice(segmenter).chosen,
     )
     drops = Drops(list(map(absolute, listed(drop_roots))), listed(drop_views), listed(drop_methods))
     path = Path(cache).resolve()
@@ -136,7 +140,7 @@ def _update(
 ) -> int:
     """Bring the file up to the plan, and count the clips that had to be worked on."""
     header, unseen = plan.header(), [(str(root), str(root)) for root in plan.unseen_roots]
-    state, total = short_hash(header, plan.signatures, unseen), 0
+    state, total = short_hash(header, plan.signatures, unseen, plan.segmenter_name), 0
     for source, stamp, root, earlier in plan.sources():
         state, total = short_hash(state, source.name, stamp, earlier), total + source.size
         unseen += [(source.name, str(root))] * source.unseen
@@ -147,6 +151,7 @@ def _update(
         journal.adopt(old, list(plan.carried))
         for name, root_name in unseen:
             journal.keep_unseen(name, root_name, plan.wants)
+        journal.forget_other_segmenters(plan.segmenter_name)
         with start() as workers:
             computed = _Run(plan, journal, workers, total, progress).compute()
         journal.forget_gone()
@@ -278,7 +283,9 @@ class _Run:
         lacking = journal.lacking(digest)
         features = [feature for feature in self._features if lacking is None or feature.name in lacking]
         if features or not journal.was_clean(digest):
-            future = self._workers.submit(process_clip, clip, features, self._plan.settings, dataset)
+            future = self._workers.submit(
+                process_clip, clip, features, self._plan.settings, dataset, Choice(self._plan.segmenter)
+            )
             size = sum(len(content) for _, _, content in clip.files if isinstance(content, bytes))
             self._later(partial(self._record, source.name, clip.name, digest, future), size)
 

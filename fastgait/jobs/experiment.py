@@ -12,6 +12,7 @@ from ..methods.method import Method, Template, fused
 from ..methods.registry import METHODS, expand_methods
 from ..recognition.recogniser import Match, Recogniser, nearest_per_label
 from ..recognition.samples import Reader, Samples
+from ..settings import PERSON
 from ..store.cache import Cache
 
 
@@ -20,6 +21,8 @@ class Experiment:
         self.cache, self.split, self.dimension = cache, split, dimension
         self.match = match or ("nearest" if split.protocol.match == "nearest" else None)
         self.training = self._samples(split.train)
+        self.training.views = split.views[split.train]
+        self.training.apart = not np.isin(split.train, np.concatenate(list(split.galleries.values()))).any()
         self.probes = self._samples(split.probes[split.usable[split.probes]])
         self.galleries = {
             view: self.training if np.array_equal(rows, split.train) else self._samples(rows)
@@ -33,6 +36,7 @@ class Experiment:
             set(self.cache.signatures) - set(self.cache.incomplete),
             rows,
             self.split.subjects[rows],
+            outlined=self.cache.segmenters[rows] == PERSON,
         )
 
     def reading(self, read: Reader) -> "Experiment":
@@ -89,7 +93,9 @@ class Experiment:
 
     def keep_only(self, methods: list[Method]) -> None:
         for samples in self._all_samples():
-            samples.keep_only([part for method in methods for part in method.parts])
+            samples.keep_only(
+                [part for method in methods for part in (*method.parts, *(method.outlined or method).parts)]
+            )
 
     def recognisers(self, method: Method, fusion_lambda: float) -> Iterator[tuple[str, Recogniser]]:
         """One for each view's gallery."""

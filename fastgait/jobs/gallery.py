@@ -1,37 +1,37 @@
 """Enrol consenting people from their clips, and put names to new clips."""
 
 import logging
-import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
-from itertools import combinations
-from pathlib import Path, PurePath
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ..errors import FastgaitError
 from ..methods.method import Method
-from ..methods.registry import DEFAULT_METHODS, METHODS, templates_for
+from ..methods.registry import METHODS
 from ..recognition import calibration, naming
 from ..recognition.naming import Candidate
 from ..recognition.recogniser import Recogniser
 from ..recognition.samples import Samples
-from ..settings import DEFAULT_GALLERY, FRAME_RATE, PathLike, Settings
+from ..settings import BACKGROUND, DEFAULT_GALLERY, FRAME_RATE, PERSON, PathLike, Settings
 from ..sources.clips import Clip
 from ..sources.layouts import subjects_in
 from ..store.files import sole_writer
 from ..store.gallery import GalleryFile, Pass
-from ..text import counted, loosely, storable
-from ..walks.extract import SHORTEST_PASS_SECONDS, TOO_SHORT
+from ..store.trained import read_trained
+from ..text import counted
 from ..walks.walk import Walk
+from .enrolment import checked_name, refuse_mistakes, sightings_of, similar_name
 from .reading import Clips, Reading, one_reading, readings
-from .roster import Roster, Sighting
+from .roster import Roster, Sighting, as_probes
+from .segmenters import Choice, SegmenterChoice, default_segmenter
 
 log = logging.getLogger("fastgait")
-_LONGEST_NAME = 1000
 _WAIT_SECONDS = 120
 _ID_LENGTH = 8
 _HEAD_ON, _FROM_THE_SIDE = 9.5, 15.0  # leg spreads that leave no doubt
@@ -48,6 +48,10 @@ class Identification:
     candidates: list[Candidate]
     threshold: float | None
     reason: str = ""
+    seconds: tuple[float, float] = (0.0, 0.0)  # when its first and its last frame were taken
+    boxes: list[list[int]] = field(
+        default_factory=list, repr=False
+    )  # each frame's number, left, top, right, bottom
 
 
 class EnrolledClip(NamedTuple):
@@ -85,7 +89,7 @@ class Gallery:
         """The clips enrolled under a name. `forget` takes their ids."""
         found: dict[str, EnrolledClip] = {}
         with GalleryFile(self.path) as file:
-            for row in self._rows_of(_checked_name(name), file.passes):
+            for row in self._rows_of(checked_name(name), file.passes):
                 entry = file.passes[row]
                 clip = found.setdefault(entry.digest, EnrolledClip(entry.digest[:_ID_LENGTH], entry.clip, []))
                 clip.passes.append((entry.first_frame, entry.last_frame))
@@ -98,17 +102,24 @@ class Gallery:
         *,
         empty_scene: PathLike | None = None,
         frame_rate: float = FRAME_RATE,
+        segmenter: SegmenterChoice = None,
+        model: PathLike | None = None,
         force: bool = False,
     ) -> int:
         """Add every pass in `clips` under `name`, and count the new ones. If a clip fails, none is added.
 
         Without `force`, a clip that clearly shows someone else in the gallery is refused, and so is a name
-        that differs from another only in letter case.
+        that differs from another only in letter case. The gallery keeps a copy of `model`, a file from
+        `train`, and names people by it from then on.
         """
-        name, places = _checked_name(name), []
+        trained = read_trained(Path(model)) if model else None
+        name, places = checked_name(name), []
         found: dict[str, tuple[str, Sighting]] = {}
-        for reading in readings(clips, empty_scene, frame_rate):
-            found |= {new.entry.key: (reading.name, new) for new in self._sightings(reading, name)}
+        for reading in readings(clips, empty_scene, frame_rate, self._choice(segmenter)):
+            found |= {
+                new.entry.key: (reading.name, new)
+                for new in sightings_of(name, reading, self._walks(reading), force)
+            }
             places += [reading.source.places] if isinstance(reading.source, Clip) else []
         if not found:
             raise FastgaitError(f"No clip of {name} was given.")
@@ -121,46 +132,34 @@ class Gallery:
             before = Roster(old)
             held = {entry.key for entry in before.passes if entry.name == name}
             added = [(clip, new) for key, (clip, new) in found.items() if key not in held]
-            if added:
+            changes_model = bool(trained and trained.about != before.header.get("model"))
+            if trained and model and changes_model:
+                before.use_model(trained, Path(model))
+                _refuse_to_lose_people(before, self.path)
+            if added or changes_model:
                 earlier = before.recogniser() if len(before.samples(before.method)) else None
                 if not force:
-                    _refuse_mistakes(name, added, before, earlier)
-                after = Roster(old, added=[new for _, new in added])
-                after.header = before.header
-                after.write(self.path, earlier)
+                    refuse_mistakes(name, added, before, earlier)
+                before.with_more([new for _, new in added]).write(self.path, earlier)
         return len(added)
 
-    def _sightings(self, reading: Reading, name: str) -> list[Sighting]:
-        digest, label = reading.digest(), storable("/".join(PurePath(reading.name).parts[-3:]))
-        sightings = []
-        for walk in self._walks(reading):
-            if walk.seconds >= SHORTEST_PASS_SECONDS:
-                frames = int(walk.numbers[0]), int(walk.numbers[-1]), len(walk)
-                entry = Pass(
-                    name,
-                    digest,
-                    *frames,
-                    walk.is_side_view,
-                    walk.grey is not None,
-                    label,
-                    walk.interval,
-                    walk.segmenter,
-                )
-                templates = {
-                    template.name: template.compute(walk) for template in templates_for(DEFAULT_METHODS)
-                }
-                sightings.append(Sighting(entry, replace(walk), templates))
-        if not sightings:
-            raise FastgaitError(f"{reading.name}: {TOO_SHORT}.")
-        sightings.sort(key=lambda sighting: sighting.entry)
-        if any(
-            later.entry.first_frame <= first.entry.last_frame for first, later in combinations(sightings, 2)
-        ):
-            raise FastgaitError(
-                f"{reading.name}: several people walk at once, so it is unclear which is {name}. "
-                "Film them alone."
+    def _choice(self, segmenter: SegmenterChoice) -> Choice:
+        """Figures from two segmenters seldom match, so a gallery that has only one's goes on with it."""
+        used: set[str] = set()
+        if segmenter is None and self.path.exists():
+            with GalleryFile(self.path) as file:
+                used = Roster(file).segmenters
+        if used == {BACKGROUND} and default_segmenter() == PERSON:
+            return Choice(
+                BACKGROUND,
+                notice="This gallery uses the background segmenter. To change, enrol with `--segmenter`.",
             )
-        return sightings
+        if PERSON in used and default_segmenter() != PERSON:
+            return Choice(
+                BACKGROUND,
+                notice="This gallery needs the person segmenter. Run `fastgait models install`.",
+            )
+        return Choice(segmenter)
 
     def _walks(self, reading: Reading) -> Iterator[Walk]:
         yield from reading.walks(Settings())
@@ -171,7 +170,7 @@ class Gallery:
 
         `clip` is an id or a path as `clips` lists them, or the clip's own file.
         """
-        name = _checked_name(name)
+        name = checked_name(name)
         GalleryFile(self.path).close()
         with self._rewriting() as old:
             assert old
@@ -185,7 +184,7 @@ class Gallery:
     def _rows_of(self, name: str, passes: list[Pass]) -> list[int]:
         if rows := [row for row, entry in enumerate(passes) if entry.name == name]:
             return rows
-        similar = _similar_name(name, passes)
+        similar = similar_name(name, passes)
         advice = f"Did you mean {similar}?" if similar else "`fastgait list` shows who is."
         raise FastgaitError(f"{name} is not in {self.path}. {advice}")
 
@@ -219,24 +218,72 @@ class Gallery:
         top: int = 5,
         empty_scene: PathLike | None = None,
         frame_rate: float = FRAME_RATE,
+        segmenter: SegmenterChoice = None,
+        annotate: PathLike | None = None,
     ) -> list[Identification]:
         """One result for each pass, with its `top` nearest people.
 
-        `method` defaults to the gallery's own. `threshold` defaults to the one that `calibrate` stored, or
-        else to the method's. Methods without one name nobody.
+        Args:
+            method: default: the gallery's own. Others name nobody without a threshold.
+            threshold: default: the one that `calibrate` stored, or else 1.
+            annotate: an .mp4 file in which to write the one clip, with outlines and names.
         """
+        results = self.watch(
+            clips,
+            method=method,
+            threshold=threshold,
+            top=top,
+            empty_scene=empty_scene,
+            frame_rate=frame_rate,
+            segmenter=segmenter,
+            annotate=annotate,
+        )
         return [
             result
-            for reading in readings(clips, empty_scene, frame_rate)
-            for result in sorted(
-                self.watch(reading, method, threshold, top), key=lambda result: result.frames
-            )
+            for _, own in groupby(results, lambda r: r.clip)
+            for result in sorted(own, key=lambda r: r.frames)
         ]
 
     def watch(
+        self,
+        clips: Clips,
+        *,
+        method: str | None = None,
+        threshold: float | None = None,
+        top: int = 5,
+        empty_scene: PathLike | None = None,
+        frame_rate: float = FRAME_RATE,
+        segmenter: SegmenterChoice = None,
+        annotate: PathLike | None = None,
+        on_error: Callable[[FastgaitError], None] | None = None,
+    ) -> Iterator[Identification]:
+        """As `identify`, but each result comes as soon as its pass ends, from the gallery as it is then.
+
+        A clip may also be a stream, such as `sys.stdin.buffer`. With `on_error`, a clip that fails is
+        handed to it, and the next goes on.
+        """
+        choice = self._choice(segmenter)
+        if annotate is not None:
+            from .annotation import annotating
+
+            reading = one_reading(clips, empty_scene, frame_rate, replace(choice, for_drawing=True))
+            with annotating(Path(annotate), reading.name) as annotator:
+                reading.watch = annotator.see
+                for result in self._identified(reading, method, threshold, top):
+                    annotator.label(result.match, result.boxes)
+                    yield result
+            return
+        for reading in readings(clips, empty_scene, frame_rate, choice):
+            try:
+                yield from self._identified(reading, method, threshold, top)
+            except FastgaitError as error:
+                if not on_error:
+                    raise
+                on_error(error)
+
+    def _identified(
         self, reading: Reading, method: str | None, threshold: float | None, top: int
     ) -> Iterator[Identification]:
-        """Each pass's result as soon as the pass ends, against the gallery as it is then."""
         if top < 1 or not (threshold is None or threshold >= 0):
             raise FastgaitError("top must be at least 1, and the threshold at least 0.")
         with self._roster() as roster:
@@ -249,7 +296,16 @@ class Gallery:
                 unmatchable, verdict = verdict, naming.Verdict(None, [], None, verdict)
             else:
                 results += 1
-            yield Identification(reading.name, (int(walk.numbers[0]), int(walk.numbers[-1])), *verdict)
+            frames, seconds = (
+                (int(walk.numbers[0]), int(walk.numbers[-1])),
+                (float(walk.times[0]), float(walk.times[-1])),
+            )
+            boxes = (
+                []
+                if walk.boxes is None
+                else np.column_stack([walk.numbers, walk.boxes.round()]).astype(int).tolist()
+            )
+            yield Identification(reading.name, frames, *verdict, seconds, boxes)
         if not results:
             raise FastgaitError(f"{reading.name}: {unmatchable}.")
 
@@ -268,8 +324,8 @@ class Gallery:
                 roster.recogniser() if own else Recogniser(method, "looks").fit(samples).enrol(samples)
             )
         threshold = _stored_threshold(roster, method) if threshold is None else threshold
-        (verdict,) = self._recognisers[key].decide(_as_probes(method, [walk]), [walk.seconds], threshold, top)
-        if verdict.match is None and walk.seconds >= naming.SECONDS_TO_NAME:
+        (verdict,) = self._recognisers[key].decide(as_probes(method, [walk]), [walk.seconds], threshold, top)
+        if verdict.match is None and walk.seconds >= naming.SECONDS_TO_NAME and not roster.model:
             sideways, clear = walk.is_side_view, not _HEAD_ON < walk.leg_spread < _FROM_THE_SIDE
             if clear and not any(entry.side_view == sideways for entry in roster.passes):
                 return (
@@ -285,6 +341,7 @@ class Gallery:
         store: float | Literal["suggested", "default"] | None = None,
         empty_scene: PathLike | None = None,
         frame_rate: float = FRAME_RATE,
+        segmenter: SegmenterChoice = None,
     ) -> calibration.Calibration:
         """Measure how often this gallery names rightly and wrongly, by leaving passes and people out.
 
@@ -302,7 +359,7 @@ class Gallery:
             chosen = _chosen(method, roster)
         others = [
             replace(walk)
-            for reading in readings(strangers, empty_scene, frame_rate)
+            for reading in readings(strangers, empty_scene, frame_rate, self._choice(segmenter))
             for walk in self._walks(reading)
         ]
         with self._roster() as roster:
@@ -317,7 +374,7 @@ class Gallery:
                 samples,
                 np.array([entry.digest for entry in passes]),
                 np.array([entry.used_frames * (entry.interval or 1 / FRAME_RATE) for entry in passes]),
-                (_as_probes(chosen, others), [walk.seconds for walk in others]) if others else None,
+                (as_probes(chosen, others), [walk.seconds for walk in others]) if others else None,
                 None if store else _stored_threshold(roster, chosen),
             )
         if store == "suggested" and found.suggested is None:
@@ -335,6 +392,14 @@ class Gallery:
             thresholds = roster.header.get("thresholds", {})
             roster.header["thresholds"] = thresholds | {method.name: [threshold, _signatures(method)]}
             roster.write(self.path)
+
+
+def _refuse_to_lose_people(roster: Roster, path: Path) -> None:
+    if lost := {entry.name for entry in roster.passes} - set(roster.samples(roster.method).people.tolist()):
+        raise FastgaitError(
+            f"{path} keeps no silhouettes of {counted(len(lost), 'person', 'people')}, such as {min(lost)}, "
+            "so a model could not name them. Enrol them again first, or start another gallery."
+        )
 
 
 def _chosen(name: str | None, roster: Roster) -> Method:
@@ -373,42 +438,6 @@ def _comparable(roster: Roster, method: Method, grey: bool) -> Samples | str:
     return samples
 
 
-def _as_probes(method: Method, walks: list[Walk]) -> Samples:
-    return Samples.of(
-        {template.name: np.array(list(map(template.compute, walks))) for template in method.templates}
-    )
-
-
-def _refuse_mistakes(
-    name: str, added: list[tuple[str, Sighting]], roster: Roster, recogniser: Recogniser | None
-) -> None:
-    if similar := _similar_name(name, roster.passes):
-        raise FastgaitError(
-            f"{similar} is already enrolled, and {name} differs only in letter case or spacing. "
-            f"Write {similar}, or use --force if this is another person."
-        )
-    owners = {entry.key: entry.name for entry in roster.passes}
-    for clip, new in added:
-        other = owners.get(new.entry.key)
-        if recogniser and not other:
-            probe = _as_probes(roster.method, [new.walk])
-            other = recogniser.decide(probe, [new.walk.seconds], naming.CLEAR_MATCH)[0].match
-        if other not in (None, name):
-            raise FastgaitError(
-                f"{clip}: this walk clearly matches {other}, who is already enrolled. "
-                f"Nothing was added. If it is {name}, use --force."
-            )
-
-
-def _similar_name(name: str, passes: list[Pass]) -> str | None:
-    names = {entry.name for entry in passes}
-    return (
-        None
-        if name in names
-        else min((other for other in names if loosely(other) == loosely(name)), default=None)
-    )
-
-
 def _digest_of(clip: str, name: str, passes: list[Pass]) -> str:
     digests = {entry.digest for entry in passes if clip in (entry.digest[:_ID_LENGTH], entry.clip)}
     if not digests and Path(clip).exists():
@@ -419,16 +448,3 @@ def _digest_of(clip: str, name: str, passes: list[Pass]) -> str:
             "Give the id that `fastgait list NAME` shows."
         )
     return digests.pop()
-
-
-def _checked_name(name: str) -> str:
-    """Composed and trimmed, so that the same name typed twice is one person."""
-    if (
-        not isinstance(name, str)
-        or not name.strip()
-        or len(name) > _LONGEST_NAME
-        or "\0" in name
-        or storable(name) != name
-    ):
-        raise FastgaitError(f"A name must be 1 to {_LONGEST_NAME} characters of valid text.")
-    return unicodedata.normalize("NFC", name).strip()

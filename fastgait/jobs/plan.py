@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -15,7 +16,7 @@ import msgspec
 from ..errors import FastgaitError, UnreadableError
 from ..methods.method import Template
 from ..methods.registry import DEFAULT_METHODS, METHODS, templates_for
-from ..settings import Settings
+from ..settings import PERSON, Settings
 from ..sources.clips import Clip, Label, same_view
 from ..sources.datasets import Dataset, choose_dataset, load_datasets
 from ..sources.discover import Source, discover, stamp_of
@@ -23,6 +24,7 @@ from ..sources.kinds import split_name
 from ..sources.layouts import GENERAL, Tree, known_dataset
 from ..sources.manifest import MissingClipError, manifest_sources
 from ..store.cache import Cache
+from .segmenters import SegmenterChoice, default_segmenter
 
 log = logging.getLogger("fastgait")
 _READING_VERSION = 2  # raise it when the same files give other walks, so that they are read again
@@ -58,6 +60,7 @@ class Plan:
     views: list[str]  # empty for all
     chosen_settings: Mapping[str, Any]
     same_people: bool = False
+    segmenter: SegmenterChoice = None
     settings: Settings = field(default_factory=Settings)
     earlier_roots: list[Path] = field(default_factory=list)
     unseen_roots: list[Path] = field(default_factory=list)
@@ -79,6 +82,10 @@ class Plan:
             return
         header, held_roots = old.header, list(map(Path, old.header["roots"]))
         _check_drops(drops, old)
+        # The best segmenter at hand takes over unless one was named, but a missing model resets nothing.
+        self.segmenter = (
+            self.segmenter or header.get("segmenter") or (PERSON if PERSON in old.segmenters else None)
+        )
         self.same_people |= header.get("same_people", False)
         self.unseen_roots = [root for root in held_roots if root not in drops.roots and not _can_see(root)]
         self.earlier_roots = [
@@ -207,12 +214,22 @@ class Plan:
     def signatures(self) -> dict[str, str]:
         return {feature.name: feature.signature(self.settings) for feature in self.features} | self.carried
 
+    @cached_property
+    def segmenter_name(self) -> str:
+        """A user's own function may have changed, so what it found is never used again."""
+        return (
+            f"own {secrets.token_hex(8)}"
+            if callable(self.segmenter)
+            else self.segmenter or default_segmenter()
+        )
+
     def header(self) -> dict[str, Any]:
         return {
             "dataset": msgspec.to_builtins(self.dataset),
             "named_layout": self._named_layout,
             "settings": asdict(self.settings),
             "methods": [*self.methods, *self.carried],
+            "segmenter": None if callable(self.segmenter) else self.segmenter,
             "views": self.views,
             "dropped_views": self.dropped_views,
             "same_people": self.same_people,

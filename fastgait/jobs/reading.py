@@ -1,12 +1,13 @@
 """Whatever a caller gives as clips, to walks."""
 
 import hashlib
+import io
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +16,12 @@ from ..errors import FastgaitError, UnreadableError
 from ..settings import FRAME_RATE, PathLike, Settings
 from ..sources.clips import Clip
 from ..sources.discover import absolute, find_clips
-from ..walks.extract import Extraction
+from ..walks.extract import Extraction, Glimpse
 from ..walks.walk import Walk
+from .segmenters import WORDS, Choice, SegmenterChoice
 
 log = logging.getLogger("fastgait")
-ClipLike = PathLike | NDArray[Any] | Walk
+ClipLike = PathLike | NDArray[Any] | Walk | BinaryIO
 Clips = ClipLike | Iterable[ClipLike]
 
 
@@ -30,11 +32,15 @@ class Reading:
     name: str
     source: Clip | Walk
     frame_rate: float = FRAME_RATE
+    segmenter: Choice = field(default_factory=Choice)
+    watch: Callable[[Glimpse], None] | None = None
     skipped: list[tuple[str, str]] = field(default_factory=list)
 
     def digest(self) -> str:
         if isinstance(self.source, Walk):
             return hashlib.sha256(self.source.silhouettes.tobytes()).hexdigest()[:32]
+        if self.name == "-":
+            raise FastgaitError("A stream can be identified but not enrolled. Save it to a file first.")
         return self.source.digest()
 
     def walks(self, settings: Settings) -> Iterator[Walk]:
@@ -43,7 +49,10 @@ class Reading:
                 raise FastgaitError(f"{self.name} was normalised with other settings. Use the defaults.")
             yield self.source
             return
-        extraction, found = Extraction(self.source, settings, frame_rate=self.frame_rate), False
+        extraction, found = (
+            Extraction(self.source, settings, False, self.frame_rate, self.segmenter, self.watch),
+            False,
+        )
         try:
             for walk in extraction:
                 found = True
@@ -54,7 +63,15 @@ class Reading:
             raise UnreadableError("{}: {}.".format(*extraction.problems[0]))
         if not found:
             raise FastgaitError(
-                f"{self.name}: {extraction.why_none}. `fastgait inspect` shows what was seen."
+                f"{self.name}: {WORDS[extraction.why_none]}. `fastgait inspect` shows what was seen."
+            )
+        for cause, first, last in extraction.left_out:
+            log.info(
+                "%s, frames %d-%d: left out, since %s.",
+                self.name,
+                first,
+                last,
+                WORDS[cause].partition(". ")[0],
             )
         self.skipped += extraction.problems
         for problem in extraction.problems:
@@ -62,7 +79,10 @@ class Reading:
 
 
 def readings(
-    clips: Clips, empty_scene: PathLike | None = None, frame_rate: float = FRAME_RATE
+    clips: Clips,
+    empty_scene: PathLike | None = None,
+    frame_rate: float = FRAME_RATE,
+    segmenter: Choice | None = None,
 ) -> Iterator[Reading]:
     """A folder or an archive gives each clip in it."""
     if not 1 <= frame_rate <= 1000:
@@ -73,11 +93,11 @@ def readings(
             continue
         for name, clip in _named(given, number):
             clip.empty_scene = Path(empty_scene) if empty_scene else None
-            yield Reading(name, clip, frame_rate)
+            yield Reading(name, clip, frame_rate, segmenter or Choice())
 
 
 def _listed(clips: Clips) -> list[Any]:
-    if isinstance(clips, str | os.PathLike | np.ndarray) or not isinstance(clips, Iterable):
+    if isinstance(clips, str | os.PathLike | np.ndarray | io.IOBase) or not isinstance(clips, Iterable):
         return [clips]
     listed = list(clips)
     shapes = [item.shape for item in listed if isinstance(item, np.ndarray)]
@@ -91,6 +111,9 @@ def _named(given: Any, number: int) -> Iterator[tuple[str, Clip]]:
     if isinstance(given, np.ndarray):
         yield f"array {number}", Clip.of_array(f"array {number}", given)
         return
+    if isinstance(given, io.BufferedIOBase):
+        yield "-", Clip("-", (), "video", [("-", 0, given)])
+        return
     if not isinstance(given, str | os.PathLike):
         raise FastgaitError(f"A clip is a path, an array of frames or a Walk, not {type(given).__name__}.")
     path = absolute(given)
@@ -99,9 +122,12 @@ def _named(given: Any, number: int) -> Iterator[tuple[str, Clip]]:
 
 
 def one_reading(
-    clip: ClipLike, empty_scene: PathLike | None = None, frame_rate: float = FRAME_RATE
+    clip: Clips,
+    empty_scene: PathLike | None = None,
+    frame_rate: float = FRAME_RATE,
+    segmenter: Choice | None = None,
 ) -> Reading:
-    found = readings(clip, empty_scene, frame_rate)
+    found = readings(clip, empty_scene, frame_rate, segmenter)
     reading, another = next(found, None), next(found, None)
     if reading is None or another:
         raise FastgaitError(f"{clip} holds {'several clips' if another else 'no clip'}. Give one.")
@@ -114,6 +140,7 @@ def read_walks(
     empty_scene: PathLike | None = None,
     settings: Settings | None = None,
     frame_rate: float = FRAME_RATE,
+    segmenter: SegmenterChoice = None,
 ) -> list[Walk]:
     """Each pass in one clip, in order.
 
@@ -122,9 +149,11 @@ def read_walks(
         empty_scene: a video of the same scene with nobody in it.
         settings: how the figures are centred and weighted.
         frame_rate: of frames that carry no clock.
+        segmenter: "person", "background", or your own function from an RGB frame to a mask. Default: person
+            if its model is installed.
 
     Example:
         first, *others = fastgait.read_walks("walk1.mp4")
     """
-    walks = one_reading(clip, empty_scene, frame_rate).walks(settings or Settings())
+    walks = one_reading(clip, empty_scene, frame_rate, Choice(segmenter)).walks(settings or Settings())
     return sorted(walks, key=lambda walk: walk.numbers[0])

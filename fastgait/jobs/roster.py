@@ -13,13 +13,15 @@ from numpy.typing import NDArray
 from ..matchers.algebra import Rows
 from ..methods import robust
 from ..methods.method import Method, Template
-from ..methods.registry import DEFAULT_METHODS, METHODS, templates_for
+from ..methods.registry import DEFAULT_METHODS, templates_for
 from ..recognition.recogniser import Recogniser
 from ..recognition.samples import Samples
-from ..settings import Settings
+from ..settings import PERSON, Settings
 from ..store.container import Packed, pack, writing
 from ..store.gallery import GalleryFile, GalleryWriter, Pass
+from ..store.trained import Trained, held_in
 from ..walks.walk import Walk
+from .training import method_of
 
 # The fit is renewed once the passes have grown by this share for each person that it holds: at every
 # enrolment in a small gallery, and on doubling at a thousand people. Those enrolled between are embedded.
@@ -50,7 +52,24 @@ class Roster:
     @cached_property
     def method(self) -> Method:
         """The one that names people unless another is asked for."""
-        return METHODS[self.header.get("method", robust.METHOD.name)]
+        return method_of(self.model, self.file.path if self.file else Path()) if self.model else robust.METHOD
+
+    @cached_property
+    def model(self) -> Trained | None:
+        return held_in(self.file) if self.file and "model" in self.header else None
+
+    def use_model(self, model: Trained, origin: Path) -> None:
+        self.model, self.method, self.header["model"] = model, method_of(model, origin), model.about
+        self.header.get("thresholds", {}).pop(self.method.name, None)
+
+    def with_more(self, added: list[Sighting]) -> "Roster":
+        grown = Roster(self.file, self._kept, added)
+        grown.header, grown.model, grown.method = self.header, self.model, self.method
+        return grown
+
+    @property
+    def segmenters(self) -> set[str]:
+        return {entry.segmenter for entry in self.passes} - {""}
 
     def _stored(self, name: str) -> list[str]:
         """The signature under which the file holds each pass's template."""
@@ -95,14 +114,19 @@ class Roster:
                 [self._can_make(templates[name], index) for index in stale.tolist()], bool
             )
         names = np.array([entry.name for entry in self.passes], object)
-        return Samples(read, templates, np.flatnonzero(usable), names[usable])
+        outlined = np.array([entry.segmenter == PERSON for entry in self.passes], bool)
+        return Samples(read, templates, np.flatnonzero(usable), names[usable], outlined=outlined[usable])
 
     def _fit_signature(self) -> str:
+        methods = self.method, self.method.outlined or self.method
         parts = [
-            (part.template.signature(Settings()), repr(part.matcher), part.matcher.version)
-            for part in self.method.parts
+            (p.template.signature(Settings()), repr(p.matcher), p.matcher.version)
+            for m in methods
+            for p in m.parts
         ]
-        return json.dumps([self.method.name, parts, repr(self.method.likeness)])
+        return json.dumps(
+            [self.method.name, parts, repr(self.method.likeness), self.header.get("model", {}).get("id")]
+        )
 
     def recogniser(self) -> Recogniser:
         """The stored one if it is still good, and otherwise one fitted now."""
@@ -131,13 +155,19 @@ class Roster:
                     out.walk(entry, self.file)
             for new in self._added:
                 out.walk(new.entry, new.walk)
-            out.arrays("fit", state)
+            writer.arrays("fit", state)
+            if self.model and not (grown and self.file and self.file.header.get("model") == self.model.about):
+                writer.arrays("model", self.model.arrays)
 
     def _fit(self, earlier: Recogniser | None) -> dict[str, NDArray[Any]]:
         samples, fit = self.samples(self.method), self.header.pop("fit", None)
         if not len(samples):
             return {}
-        if earlier and fit and len(samples) < fit["passes"] * (1 + _GROWTH_PER_PERSON * fit["people"]):
+        if (
+            earlier
+            and fit
+            and (self.model or len(samples) < fit["passes"] * (1 + _GROWTH_PER_PERSON * fit["people"]))
+        ):
             self.header["fit"] = fit
             return earlier.enrol_more(samples).state()
         recogniser = Recogniser(self.method, "looks").fit(samples).enrol(samples)
@@ -164,3 +194,8 @@ class Roster:
 
         if any(signatures):
             out.templates(template.name, present, signatures, changed())
+
+
+def as_probes(method: Method, walks: list[Walk]) -> Samples:
+    templates = {template.name: np.array(list(map(template.compute, walks))) for template in method.templates}
+    return Samples.of(templates, outlined=np.array([walk.segmenter == PERSON for walk in walks]))

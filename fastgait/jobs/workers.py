@@ -21,6 +21,7 @@ from ..sources.clips import Clip
 from ..sources.datasets import Dataset
 from ..store.container import Packed, pack
 from ..store.journal import WalkRecord
+from .segmenters import WORDS, Choice
 
 _WORKER_WAIT_SECONDS = 20
 
@@ -31,11 +32,13 @@ class Outcome(NamedTuple):
     why_empty: str = ""
 
 
-def process_clip(clip: Clip, features: list[Template], settings: Settings, dataset: Dataset) -> Outcome:
+def process_clip(
+    clip: Clip, features: list[Template], settings: Settings, dataset: Dataset, segmenter: Choice
+) -> Outcome:
     """Every build runs this same function on each clip, wherever it runs."""
     from ..walks.extract import Extraction
 
-    extraction = Extraction(clip, settings, dataset.cropped, dataset.frame_rate)
+    extraction = Extraction(clip, settings, dataset.cropped, dataset.frame_rate, segmenter)
     walks = []
     try:
         for walk in extraction:
@@ -56,9 +59,18 @@ def process_clip(clip: Clip, features: list[Template], settings: Settings, datas
         return Outcome([(WalkRecord(unreadable=1), {})], [*clip.problems, (clip.name, str(error))])
     if not walks:
         return Outcome(
-            [(WalkRecord(frames=extraction.frames, unreadable=len(extraction.problems)), {})],
+            [
+                (
+                    WalkRecord(
+                        frames=extraction.frames,
+                        unreadable=len(extraction.problems),
+                        segmenter=extraction.segmenter,
+                    ),
+                    {},
+                )
+            ],
             extraction.problems,
-            extraction.why_none,
+            WORDS[extraction.why_none],
         )
     walks.sort(key=lambda walk: walk[0])
     return Outcome(

@@ -43,6 +43,18 @@ class Mixture:
         self.planes = self._model[0, _MEAN:]  # each pixel's heaviest mean; `background` shapes it
         self.background = self.planes[:, :size].reshape(median.shape)
 
+    def shift(self, x: int, y: int, frame: Bytes, gain: float) -> None:
+        """Move the model by whole pixels. The strips that come into view start from `frame`."""
+        channels, (height, width) = len(frame), frame.shape[1:]
+        model = self._model[:, :, : height * width].reshape(3, -1, height, width)
+        model[:] = np.roll(model, (y, x), axis=(2, 3))
+        rows, columns = np.arange(height)[:, None] - y, np.arange(width) - x
+        new = (rows < 0) | (rows >= height) | (columns < 0) | (columns >= width)
+        model[:, _WEIGHT, new] = [[1], [_LEAST_WEIGHT], [_LEAST_WEIGHT]]
+        model[:, _VARIANCE, new] = _NEW_VARIANCE
+        neutral = np.array([0, 128, 128])[:channels, None]
+        model[:, _MEAN:, new] = (frame[:, new] - neutral) / gain + neutral
+
     def update(
         self, frame: Bytes, rate: float, gain: float = 1.0, walkers: Bytes | None = None
     ) -> NDArray[np.bool_]:

@@ -7,11 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .arrays import readable, require, scratch
-from .functions import turns
-from .jit import formula, kernel
-from .simd import LANES, Vector, any_lane, load, minimum, sqrt, store, unzip
+from .functions import clamp, turns
+from .jit import formula, kernel, step
+from .simd import LANES, Vector, any_lane, bits_of, load, lowest_bit, minimum, ramp, sqrt, store, unzip, where
 
 Floats = NDArray[np.float32]
+_FULL = 255 * 4 * 16
+_CHANNELS = LANES // 2
+_FULL_MOTION = 1.5  # an edge whose level changes by the inverse of this over two frames counts as all moving
 
 
 def edge_histograms(
@@ -35,9 +38,49 @@ def edge_histograms(
         yield sums
 
 
+def edge_channels(
+    frames: NDArray[np.uint8], weights: NDArray[np.floating], paces: NDArray[np.floating], directions: int
+) -> Floats:
+    """The same for five sets of `weights` (T, 5) at once, then split by motion: (H/2, W/2, directions, 8).
+
+    The last three channels share out each edge's mean strength: as it advances, retreats or rests.
+    `paces` scale the difference between each frame's neighbours to what it would be at 25 frames a second.
+    """
+    height, width = frames.shape[1] // 2, frames.shape[2] // (2 * LANES) * LANES
+    require("frames", frames, (len(paces), 2 * height, 2 * width), np.uint8)
+    require("weights", weights, (len(frames), _CHANNELS - 3))
+    shares = np.zeros((len(frames), 2, _CHANNELS), np.float32)
+    shares[..., :-3], shares[..., -1] = weights[:, None], 1 / max(len(frames), 1)
+    bins = scratch(height, width, directions + 1, _CHANNELS)
+    space = scratch(4, height + 6, width + LANES), scratch(3 * LANES)
+    _add_channels(readable(frames), readable(shares), readable(paces.astype(np.float32)), bins, *space)
+    bins[:, :, 0] += bins[:, :, directions]
+    return bins[:, :, :directions]
+
+
 @formula
 def _blur_row(plane: Floats, at: int) -> Vector:
     return load(plane, at - 1) + load(plane, at + 1) + 2 * load(plane, at)
+
+
+@step
+def _halve(
+    frames: NDArray[np.uint8], frame: int, height: int, width: int, small: Floats, smooth: Floats
+) -> None:
+    """One frame at half size, smoothed, `_FULL` times too bright, with three blank rows above."""
+    pitch = small.shape[1]
+    for y in range(height):
+        for x in range(0, width, LANES):
+            at = (frame * height + y) * 4 * width + 2 * x
+            low = load(frames, at) + load(frames, at + 2 * width)
+            even, odd = unzip(low, load(frames, at + LANES) + load(frames, at + LANES + 2 * width))
+            store(small, (y + 3) * pitch + x, even + odd)
+    for at in range(2 * pitch, (height + 4) * pitch, LANES):
+        store(
+            smooth,
+            at,
+            _blur_row(small, at - pitch) + _blur_row(small, at + pitch) + 2 * _blur_row(small, at),
+        )
 
 
 @kernel
@@ -47,19 +90,8 @@ def _add_frames(
     height, width, directions = bins.shape[0], bins.shape[1], bins.shape[2] - 1
     pitch = small.shape[1]
     for frame in range(weights.size):
-        for y in range(height):
-            for x in range(0, width, LANES):
-                at = (frame * height + y) * 4 * width + 2 * x
-                low = load(frames, at) + load(frames, at + 2 * width)
-                even, odd = unzip(low, load(frames, at + LANES) + load(frames, at + LANES + 2 * width))
-                store(small, (y + 3) * pitch + x, even + odd)
-        for at in range(2 * pitch, (height + 4) * pitch, LANES):
-            store(
-                smooth,
-                at,
-                _blur_row(small, at - pitch) + _blur_row(small, at + pitch) + 2 * _blur_row(small, at),
-            )
-        gain = weights[frame] / (255 * 4 * 16)
+        _halve(frames, frame, height, width, small, smooth)
+        gain = weights[frame] / _FULL
         for y in range(height):
             for x in range(0, width, LANES):
                 at = (y + 3) * pitch + x
@@ -75,3 +107,58 @@ def _add_frames(
                     share = lanes[lane] * (lanes[LANES + lane] - np.float32(first))
                     bins[y, x + lane, first] += lanes[lane] - share
                     bins[y, x + lane, first + np.uint32(1)] += share
+
+
+@kernel
+def _add_channels(
+    frames: NDArray[np.uint8], shares: Floats, paces: Floats, bins: Floats, planes: Floats, lanes: Floats
+) -> None:
+    """One vector holds a pixel's eight channels in the two directions that its edge lies between."""
+    count, height, width, directions = paces.size, bins.shape[0], bins.shape[1], bins.shape[2] - 1
+    pitch, second = planes.shape[2], ramp() >= _CHANNELS
+    channel = where(second, ramp() - _CHANNELS, ramp())
+    resting = where(channel > 6.5, 1 / max(count, 1), 0)
+    advancing, retreating = (
+        (where(abs(channel - 5) < 0.5, 1 / max(count, 1), 0) - resting),
+        (where(abs(channel - 6) < 0.5, 1 / max(count, 1), 0) - resting),
+    )
+    for frame in range(-1, count):
+        if frame + 1 < count:
+            _halve(frames, frame + 1, height, width, planes[3], planes[(frame + 1) % 3])
+        if frame < 0:
+            continue
+        before, now, after = (
+            planes[max(frame - 1, 0) % 3],
+            planes[frame % 3],
+            planes[min(frame + 1, count - 1) % 3],
+        )
+        own, pace = load(shares, frame * LANES), paces[frame] * np.float32(_FULL_MOTION / _FULL)
+        for y in range(height):
+            for x in range(0, width, LANES):
+                at = (y + 3) * pitch + x
+                across, down = (
+                    load(now, at + 1) - load(now, at - 1),
+                    load(now, at + pitch) - load(now, at - pitch),
+                )
+                strength = sqrt(across * across + down * down)
+                edged = bits_of(strength > 0)
+                if not edged:
+                    continue
+                store(lanes, 0, strength * (1 / _FULL))
+                store(lanes, LANES, minimum(turns(across, down) * directions, directions - 1e-3))
+                store(lanes, 2 * LANES, clamp((load(after, at) - load(before, at)) * pace, -1, 1))
+                while edged:
+                    lane = np.uint64(lowest_bit(edged))
+                    edged &= edged - 1
+                    angle, motion = lanes[np.uint64(LANES) + lane], lanes[np.uint64(2 * LANES) + lane]
+                    first = np.uint32(angle)
+                    share = lanes[lane] * (angle - np.float32(first))
+                    channels = (
+                        own
+                        + advancing * max(motion, np.float32(0))
+                        + retreating * max(-motion, np.float32(0))
+                    )
+                    place = ((y * width + x + np.int64(lane)) * (directions + 1) + first) * _CHANNELS
+                    store(
+                        bins, place, load(bins, place) + channels * where(second, share, lanes[lane] - share)
+                    )

@@ -224,6 +224,12 @@ def any_lane(typing: Any, flags: Any) -> Any:
     )
 
 
+@intrinsic
+def bits_of(typing: Any, flags: Any) -> Any:
+    """The inverse of `flags_from`."""
+    return _on_vectors(types.int64(flags), lambda builder, a: builder.zext(builder.bitcast(a, _I16), _I64))
+
+
 def _address(context: Any, builder: Any, signature: Any, values: Any, pointee: Any) -> Any:
     """Where item values[1] of the array values[0] lies."""
     data = context.make_array(signature.args[0])(context, builder, values[0]).data

@@ -31,10 +31,10 @@ def euclidean(a: Floats, b: Floats) -> Floats:
     return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
 
 
-def leading_eigenvectors(matrix: Floats, most: int) -> tuple[Floats, Floats]:
+def leading_eigenvectors(matrix: Floats, most: int, noise: float = 1e-6) -> tuple[Floats, Floats]:
     """A symmetric matrix's largest eigenvalues and their vectors, leaving out float32 rounding noise."""
     values, vectors = np.linalg.eigh(matrix)
-    kept = np.flatnonzero(values > 1e-6 * values.max(initial=0))[::-1][:most]
+    kept = np.flatnonzero(values > noise * values.max(initial=0))[::-1][:most]
     return values[kept], vectors[:, kept]
 
 
@@ -54,7 +54,5 @@ def sharpener(directions: int, amount: float) -> Floats:
     It also drops the finest ripple over the directions, which comes from the staircases of a coarse mask.
     """
     harmonics = np.arange(directions // 2 + 1)
-    gains = (1 - amount * np.exp(-0.5 * (2 * np.pi * harmonics / directions) ** 2)) * (
-        harmonics <= _FINEST_RIPPLE
-    )
+    gains = (1 - amount * np.exp(-0.5 * (np.pi * harmonics / 12) ** 2)) * (harmonics <= _FINEST_RIPPLE)
     return np.fft.irfft(np.fft.rfft(np.eye(directions)) * gains, directions).astype(np.float32)

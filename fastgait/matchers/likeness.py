@@ -26,6 +26,12 @@ class Likeness:
     stride_power: float = 0.75  # the wider the legs swing across the image, the more any two walks differ
     noise_power: float = 0.55  # a mean of few walks is farther from everyone
     scale: float = 0.0152
+    # How it is weighed against the other people in the gallery:
+    half_trust: float = 20  # with this many rivals, a lead under the fitted matcher counts by half
+    rivals_power: float = 0.035  # each rival is one more chance of a false match
+    crowded: float = (
+        1.6  # if a second person is nearer than this, these walks tell people apart less than usual
+    )
 
     def prepare(self, templates: NDArray[Any]) -> Floats:
         """Unit vectors, shape (walks, bands, values)."""

@@ -13,11 +13,18 @@ from .algebra import Floats, Labels, Rows
 
 @dataclass
 class Training:
-    """What a matcher may learn from. `cycles` reads some walks' single-cycle templates, if any are kept."""
+    """What a matcher may learn from.
+
+    cycles: reads some walks' single-cycle templates, if any are kept.
+    views: each walk's label, if there are any.
+    apart: whether these people are others than those who will be enrolled.
+    """
 
     templates: NDArray[Any]
     people: Labels
     cycles: Callable[[Rows], NDArray[Any]] | None = None
+    views: NDArray[Any] | None = None
+    apart: bool = False
 
 
 class Matcher(ABC):
@@ -41,6 +48,14 @@ class Matcher(ABC):
         """The training templates' rows, if fitting gave them for nothing."""
         return None
 
+    def looks(self, embedded: Floats) -> Labels:
+        """A label for each row, such that only rows with equal labels may be averaged."""
+        return np.zeros(len(embedded), np.intp)
+
+    def trained(self) -> "Matcher | None":
+        """The matcher that `fastgait train` fits and saves, if there is one."""
+        return None
+
     def sized(self, dimension: int | None) -> Self:
         """The same with another PCA dimension, if it has one."""
         return self
@@ -51,3 +66,32 @@ class Matcher(ABC):
     def restore(self, learned: dict[str, NDArray[Any]]) -> Self:
         vars(self).update(learned)
         return self
+
+
+@dataclass(eq=False)
+class Pretrained(Matcher):
+    """A matcher that was fitted on other people, and learns nothing from a gallery."""
+
+    model: Matcher
+
+    def fit(self, training: Training) -> Self:
+        return self
+
+    def embed(self, templates: NDArray[Any]) -> Floats:
+        return self.model.embed(templates)
+
+    def compare(self, probes: Floats, gallery: Floats) -> Floats:
+        return self.model.compare(probes, gallery)
+
+    def looks(self, embedded: Floats) -> Labels:
+        return self.model.looks(embedded)
+
+
+def fitted_rows(labels: Labels, most_people: int, most_walks: int) -> tuple[Rows, Labels]:
+    """An even sample of the people and of their walks, and its labels."""
+    people = int(labels.max()) + 1
+    chosen = np.linspace(0, people - 1, min(people, most_people)).round()
+    rows = np.flatnonzero(np.isin(labels, chosen))
+    if len(rows) > most_walks:
+        rows = np.sort(np.random.default_rng(0).permutation(rows)[:most_walks])
+    return rows, np.unique(labels[rows], return_inverse=True)[1]

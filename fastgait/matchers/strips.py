@@ -11,8 +11,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .algebra import Floats, Labels, Rows, class_means, leading_eigenvectors, sharpener, unit
-from .matcher import Matcher, Training
+from .algebra import Floats, class_means, leading_eigenvectors, sharpener, unit
+from .matcher import Matcher, Training, fitted_rows
 
 # Fitting on more gains little and costs the cube; everyone is still matched.
 MOST_PEOPLE, _MOST_WALKS, _MOST_CYCLED_WALKS = 256, 2400, 256
@@ -44,7 +44,7 @@ class Strips(Matcher):
         height, row = training.templates.shape[1], training.templates[0, 0].size
         least = 1 / self.enough_people
         self.plain_share_ = np.array(max(1 / (int(training.people.max()) + 1) - least, 0) / (1 - least))
-        picked, labels = _fitted_rows(training.people)
+        picked, labels = fitted_rows(training.people, MOST_PEOPLE, _MOST_WALKS)
         templates = training.templates[picked]
         varying = np.ptp(templates, axis=0).reshape(-1) > 1
         self.pixels_ = np.flatnonzero(varying)
@@ -128,13 +128,3 @@ class Strips(Matcher):
                 distances *= weight
                 means[rows] += distances
         return np.exp(means, out=means) if self.geometric else means
-
-
-def _fitted_rows(labels: Labels) -> tuple[Rows, Labels]:
-    """An even sample of the people and of their walks, and its labels."""
-    people = int(labels.max()) + 1
-    chosen = np.linspace(0, people - 1, min(people, MOST_PEOPLE)).round()
-    rows = np.flatnonzero(np.isin(labels, chosen))
-    if len(rows) > _MOST_WALKS:
-        rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_WALKS])
-    return rows, np.unique(labels[rows], return_inverse=True)[1]

@@ -1,5 +1,6 @@
 """What a method is: its templates and their versions, its matchers, and its fusion."""
 
+import copy
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import FastgaitError
 from ..matchers.likeness import Likeness
-from ..matchers.matcher import Matcher
+from ..matchers.matcher import Matcher, Pretrained
 from ..matchers.subspace import Subspace
 from ..settings import Settings
 from ..walks.walk import Walk
@@ -63,6 +64,7 @@ class Method:
     likeness: evidence on the first part's template that calibrates naming. Without it nobody is named
         unless a threshold is given.
     psi_stack: the first part's template at each of several Ψ thresholds.
+    outlined: the same templates, as they are matched when the person segmenter drew the figures.
     """
 
     name: str
@@ -71,11 +73,23 @@ class Method:
     fusion: Callable[[float], Sequence[float]] | None = None
     likeness: Likeness | None = None
     psi_stack: Template | None = None
+    outlined: "Method | None" = None
 
     @classmethod
     def of(cls, template: Template) -> "Method":
         """The template under PCA and LDA, as both papers match theirs."""
         return cls(template.name, (Part(template),))
+
+    def with_model(self, learned: dict[str, NDArray[Any]]) -> "Method":
+        """The method with a matcher that `fastgait train` has fitted."""
+        (part,) = self.parts
+        trained = part.matcher.trained()
+        assert trained
+        return Method(self.name, (Part(part.template, Pretrained(copy.copy(trained).restore(learned))),))
+
+    @property
+    def has_threshold(self) -> bool:
+        return bool(self.likeness) or isinstance(self.parts[0].matcher, Pretrained)
 
     @property
     def matched(self) -> set[str]:

@@ -7,7 +7,21 @@ from numpy.typing import ArrayLike
 
 from ..errors import FastgaitError
 from ..walks.walk import Walk
-from . import aei, egei, flow, frieze, gei, geni, masked_gei, msct_sst, msi, prw_gei, robust, svb_frieze
+from . import (
+    aei,
+    anyview,
+    egei,
+    flow,
+    frieze,
+    gei,
+    geni,
+    masked_gei,
+    msct_sst,
+    msi,
+    prw_gei,
+    robust,
+    svb_frieze,
+)
 from .method import Method, Template
 from .own import OwnTemplate
 
@@ -29,6 +43,7 @@ METHODS = {
         *flow.SINGLE_IMAGES,
         flow.METHOD,
         robust.METHOD,
+        anyview.METHOD,
     )
 }
 DEFAULT_METHODS = tuple(module.METHOD.name for module in (gei, prw_gei, flow, robust))

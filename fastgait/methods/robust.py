@@ -1,31 +1,20 @@
 """`robust`: where the outline runs in each direction, averaged over a walk and matched strip by strip."""
 
+from dataclasses import replace
+
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import kernels
 from ..matchers.likeness import Likeness
 from ..matchers.strips import Strips
-from ..settings import WIDTH
 from ..walks.walk import Walk
 from .levels import Image, to_levels
 from .method import Method, Part, Template
+from .pooling import COLUMNS, Pooling
 
-_COLUMNS = slice(2, 98)
-_LEGS = slice(80, None)
-# Rows of the half-size image over which centring passes from the head to the legs.
-_NECK, _THIGH = 8, 40
-_POOLING = 0.95  # the Gaussian's sigma, in half-size pixels
 _STRONGEST = 0.6
 _POWER = 0.8  # below 1, so that the moving limbs' faint edges count beside the torso's sharp ones
-_CYCLES = 5
-
-
-def _pool(size: int, shifts: NDArray[np.floating] | float = 0.0) -> NDArray[np.float32]:
-    """A matrix that blurs and halves an axis, one for each shift."""
-    offsets = np.arange(size) - np.arange(0.5, size, 2)[:, None] - np.asarray(shifts)[..., None, None]
-    exponents = np.minimum((offsets.astype(np.float32) / _POOLING) ** 2, 60)
-    return np.asarray(np.exp(-0.5 * exponents) / (_POOLING * (2 * np.pi) ** 0.5))
+_CYCLES, _LEAST_CYCLES = 5, 1.25  # a shorter walk has no cycles to tell apart
 
 
 def edge_directions(walk: Walk, directions: int = 24, centre_legs: bool = True) -> Image:
@@ -33,29 +22,19 @@ def edge_directions(walk: Walk, directions: int = 24, centre_legs: bool = True) 
 
     The options serve the ablation.
     """
-    weights, rows, columns = walk.weights(), 64, 48
-    # A bowed or a raised head would otherwise shift the whole body under it.
-    legs = weights @ walk.silhouettes[:, _LEGS].sum(axis=1, dtype=np.uint16)
-    offset = legs @ (np.arange(WIDTH) - (WIDTH - 1) / 2) / max(legs.sum(), 1)
-    down, across = (
-        _pool(rows),
-        _pool(columns, np.interp(np.arange(rows), [_NECK, _THIGH], [0, offset / 2 * centre_legs])),
-    )
-
+    weights, pooling = walk.weights(), Pooling.of(walk, centre_legs)
     length = min(max(round((walk.period() or 1) / walk.interval), 1), len(walk))
+    if len(walk) < _LEAST_CYCLES * length:
+        length = len(walk)
     starts = np.linspace(0, len(walk) - length, _CYCLES).round().astype(int).tolist()
     stops = sorted({*starts, *(start + length for start in starts)})
-    running = kernels.edge_histograms(walk.silhouettes[:, :, _COLUMNS], weights, directions, stops)
-    sums = {
-        stop: down @ (across @ found).reshape(rows, -1) for stop, found in zip(stops, running, strict=True)
-    }
+    running = kernels.edge_histograms(walk.silhouettes[:, :, COLUMNS], weights, directions, stops)
+    sums = {stop: pooling(found) for stop, found in zip(stops, running, strict=True)}
     means = [sums[len(walk)]]
     for start in starts:
         share = float(weights[start : start + length].sum())
         means.append(np.maximum(sums[start + length] - sums[start], 0) / share if share else means[0])
-    return to_levels((np.array(means) / _STRONGEST) ** _POWER).reshape(
-        -1, rows // 2, columns // 2, directions
-    )
+    return to_levels((np.array(means) / _STRONGEST) ** _POWER)
 
 
 def _whole(walk: Walk) -> Image:
@@ -67,4 +46,11 @@ def _cycles(walk: Walk) -> Image:
 
 
 EDGES = Template("robust", _whole)
-METHOD = Method("robust", (Part(EDGES, Strips(), Template("robust-cycles", _cycles)),), likeness=Likeness())
+_PART = Part(EDGES, Strips(), Template("robust-cycles", _cycles))
+# From place to place, the network's outline of the feet changes more than that of the torso.
+_OUTLINED = Method(
+    "robust",
+    (replace(_PART, matcher=Strips(rows=10, torso_weight=1.0)),),
+    likeness=Likeness(weights=(1 / 16,) * 16, scale=0.0275, half_trust=5, rivals_power=0.28, crowded=1.1),
+)
+METHOD = Method("robust", (_PART,), likeness=Likeness(), outlined=_OUTLINED)

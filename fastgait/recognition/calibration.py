@@ -120,7 +120,7 @@ def calibrate(
     if strangers:
         unknown += map(_needed, verdicts(gallery, *strangers))
 
-    default = naming.THRESHOLD if method.likeness else None
+    default = naming.THRESHOLD if method.has_threshold else None
     finite = [distance for distance in unknown or right if distance < np.inf]
     scale = default or (float(np.quantile(finite, 0.01 if unknown else 0.9)) if finite else 1.0)
     thresholds = {float(f"{step * scale:.3g}") for step in _STEPS} | (

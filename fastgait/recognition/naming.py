@@ -16,9 +16,10 @@ _SHORTLIST = 48
 # In units of likeness:
 _ONE_LOOK = 2.2  # a person's walks that are nearer than this are averaged
 _RIVAL = 3.5  # people nearer than this were filmed much as the probe was
-_CROWDED = 1.6  # if a second person is nearer than this, these walks tell people apart less than usual
 _STEADY, _STEADIEST = 0.45, 0.35  # walks that differ by less ask for a nearer probe, down to this share
-_CROWDING_POWER, _RIVALS_POWER, _HALF_TRUST = 1.25, 0.035, 20
+_CROWDING_POWER = 1.25
+# For a trained model, in standard scores among strangers:
+_SCORE, _PER_DOUBLING, _LEAD_WEIGHT, _USUAL_LEAD, _SCORE_SPREAD = -3.55, -0.15, 0.5, 1.5, 4.0
 _WALKS_FOR_SPREAD = 12
 _STILL_CROWN = 0.004  # a cosine distance
 
@@ -86,7 +87,7 @@ def shortlist(learned: Floats, top: int) -> NDArray[np.bool_]:
     return listed
 
 
-def weigh(learned: Floats, alike: Floats, strict: Floats) -> Floats:
+def weigh(rule: Likeness, learned: Floats, alike: Floats, strict: Floats) -> Floats:
     """Join each person's likeness, plain and over their tolerance, with how they compare with the others.
 
     A lead under the fitted matcher is trusted only as far as there are rivals: people filmed like
@@ -96,9 +97,22 @@ def weigh(learned: Floats, alike: Floats, strict: Floats) -> Floats:
         return strict
     near = alike < _RIVAL
     rivals = near.sum(axis=1, keepdims=True) - near
-    lead = (learned / _least_of_others(learned)) ** (rivals / (rivals + _HALF_TRUST))
-    crowding = np.maximum(_CROWDED / _least_of_others(alike), 1) ** _CROWDING_POWER
-    return np.asarray(np.maximum(strict, alike * crowding) * lead * (1 + rivals) ** _RIVALS_POWER)
+    lead = (learned / _least_of_others(learned)) ** (rivals / (rivals + rule.half_trust))
+    crowding = np.maximum(rule.crowded / _least_of_others(alike), 1) ** _CROWDING_POWER
+    return np.asarray(np.maximum(strict, alike * crowding) * lead * (1 + rivals) ** rule.rivals_power)
+
+
+def weigh_scores(learned: Floats) -> Floats:
+    """A model that was trained on other people is itself evidence that owes nothing to the gallery."""
+    scores, people = np.log(learned.astype(np.float64)), learned.shape[1]
+    limit = _SCORE + _PER_DOUBLING * np.log2(people)
+    # A runner-up at another view, or none, says no more than an ordinary stranger would.
+    runner_up = (
+        np.minimum(_least_of_others(scores), limit + _USUAL_LEAD + 1) if people > 1 else limit + _USUAL_LEAD
+    )
+    return np.asarray(
+        np.exp((scores + _LEAD_WEIGHT * (scores - runner_up + _USUAL_LEAD) - limit) / _SCORE_SPREAD)
+    )
 
 
 def _least_of_others(distances: Floats) -> Floats:

@@ -35,8 +35,12 @@ class Recogniser:
         self.method, self.match, self.fusion_lambda, self.dimension = method, match, fusion_lambda, dimension
 
     def fit(self, training: Samples) -> Self:
-        self.matchers: list[Matcher] = [training.fitted(part, self.dimension) for part in self.method.parts]
+        self._choose_parts(2 * int(training.by_network.sum()) > len(training))
+        self.matchers: list[Matcher] = [training.fitted(part, self.dimension) for part in self._parts]
         return self
+
+    def _choose_parts(self, outlined: bool) -> None:
+        self._outlined, self._parts = outlined, ((outlined and self.method.outlined) or self.method).parts
 
     def enrol(self, gallery: Samples) -> Self:
         self._gallery = gallery
@@ -70,8 +74,14 @@ class Recogniser:
         if self.match == "nearest":
             return np.arange(len(gallery)), gallery.people
         entry_of = np.unique(gallery.people, return_inverse=True)[1]
-        if self.match == "looks" and self.method.likeness:
-            entry_of = naming.looks(self.method.likeness, self._first_templates(gallery), entry_of)
+        if self.match == "looks":
+            kinds = (
+                self.matchers[0].looks(gallery.embedded(self._parts[0], self.matchers[0])) * 2
+                + gallery.by_network
+            )
+            entry_of = np.unique(entry_of * (kinds.max() + 1) + kinds, return_inverse=True)[1]
+            if self.method.likeness:
+                entry_of = naming.looks(self.method.likeness, self._first_templates(gallery), entry_of)
         return entry_of, gallery.people[np.unique(entry_of, return_index=True)[1]]
 
     def _first_templates(self, samples: Samples) -> NDArray[Any]:
@@ -82,14 +92,14 @@ class Recogniser:
 
     def _embedded_entries(self, gallery: Samples, entry_of: Labels) -> list[Floats]:
         entries = []
-        for part, matcher in zip(self.method.parts, self.matchers, strict=True):
+        for part, matcher in zip(self._parts, self.matchers, strict=True):
             walks = gallery.embedded(part, matcher)
             entries.append(walks if self._by_walk(matcher) else class_means(walks, entry_of))
         return entries
 
     def part_distances(self, probes: Samples) -> Iterator[Floats]:
         """Each part's distances to the entries. Several parts are brought to one scale."""
-        for index, (part, matcher) in enumerate(zip(self.method.parts, self.matchers, strict=True)):
+        for index, (part, matcher) in enumerate(zip(self._parts, self.matchers, strict=True)):
             distances = matcher.compare(probes.embedded(part, matcher), self._entries[index])
             if self._by_walk(matcher):
                 distances = nearest_per_label(distances, self._entry_of)
@@ -101,7 +111,7 @@ class Recogniser:
         """The mean distance between different people, from the gallery alone."""
         if index not in self._normalisers:
             matcher, step = self.matchers[index], len(self._gallery) // _WALKS_FOR_NORMALISER + 1
-            walks = self._gallery.embedded(self.method.parts[index], matcher)[::step]
+            walks = self._gallery.embedded(self._parts[index], matcher)[::step]
             others = self._gallery.people if self._by_walk(matcher) else self.owners
             distances = matcher.compare(walks, self._entries[index])[
                 self._gallery.people[::step, None] != others
@@ -118,26 +128,37 @@ class Recogniser:
 
         Under a likeness only the nearest people are weighed, at least `top` of them; the rest are infinite.
         """
-        blocks = [probes[start : start + _PROBES_AT_ONCE] for start in range(0, len(probes), _PROBES_AT_ONCE)]
-        return np.concatenate([self._weighed(block, top) for block in blocks])
+        distances = np.empty((len(probes), len(self.people)))
+        for outlined in (False, True):
+            rows = np.flatnonzero(probes.by_network == outlined)
+            for start in range(0, len(rows), _PROBES_AT_ONCE):
+                block = rows[start : start + _PROBES_AT_ONCE]
+                distances[block] = self._weighed(probes[block], top, outlined)
+        return distances
 
-    def _weighed(self, probes: Samples, top: int) -> Floats:
-        learned = nearest_per_label(self.compare(probes), self.person_of)
-        if not self.method.likeness:
-            return learned
-        listed = naming.shortlist(learned, top)
+    def _weighed(self, probes: Samples, top: int, outlined: bool) -> Floats:
+        learned, usual = nearest_per_label(self.compare(probes), self.person_of), self.method.likeness
+        if not usual:
+            return naming.weigh_scores(learned) if self.method.has_threshold else learned
+        rule = (outlined and self.method.outlined and self.method.outlined.likeness) or usual
+        listed, templates = naming.shortlist(learned, top), self._first_templates(probes)
         entries = np.flatnonzero(listed[:, self.person_of].any(axis=0))
         prepared, walks, tolerances = map(np.array, zip(*self._looks_of(entries), strict=True))
         alike, strict = np.full((2, len(probes), len(self.owners)), np.inf)
-        alike[:, entries] = self.method.likeness.compare(self._first_templates(probes), prepared, walks)
-        if (cycles := self.method.parts[0].cycles) and cycles.name in probes.held:
-            own = naming.tolerances(self.method.likeness, probes.templates(cycles.name))
-            tolerances = np.minimum(tolerances, own[:, None])
+        alike[:, entries] = usual.compare(templates, prepared, walks)
+        if rule is not usual:
+            # The network's wider allowance holds only between two of its own figures.
+            both = np.isin(entries, self._entry_of[self._gallery.by_network])
+            alike[:, entries[both]] = rule.compare(templates, prepared[both], walks[both])
+        elif (cycles := self._parts[0].cycles) and cycles.name in probes.held:
+            tolerances = np.minimum(
+                tolerances, naming.tolerances(usual, probes.templates(cycles.name))[:, None]
+            )
         strict[:, entries] = alike[:, entries] / tolerances
         alike, strict = (
             np.where(listed, nearest_per_label(d, self.person_of), np.inf) for d in (alike, strict)
         )
-        return naming.weigh(learned, alike, strict)
+        return naming.weigh(rule, learned, alike, strict)
 
     def _looks_of(self, entries: Rows) -> list[naming.Look]:
         """Only these entries' templates are read, so a large gallery costs little more than a small one."""
@@ -153,7 +174,7 @@ class Recogniser:
         self, probes: Samples, seconds: Iterable[float], threshold: float | None = None, top: int = 5
     ) -> list[naming.Verdict]:
         """A verdict on each probe, which lasted so many `seconds`."""
-        if threshold is None and self.method.likeness:
+        if threshold is None and self.method.has_threshold:
             threshold = naming.THRESHOLD
         return [
             naming.verdict(self.people, distances, duration, threshold, top)
@@ -162,7 +183,7 @@ class Recogniser:
 
     def state(self) -> dict[str, NDArray[Any]]:
         """Everything that `fit` and `enrol` made, as numeric arrays."""
-        arrays: dict[str, NDArray[Any]] = {"entry_of": self._entry_of}
+        arrays: dict[str, NDArray[Any]] = {"entry_of": self._entry_of, "outlined": np.array(self._outlined)}
         for index, matcher in enumerate(self.matchers):
             arrays[f"{index}.entries"] = self._entries[index]
             arrays |= {f"{index}.{name}": value for name, value in matcher.learned().items()}
@@ -170,8 +191,9 @@ class Recogniser:
 
     def restore(self, state: dict[str, NDArray[Any]], gallery: Samples) -> Self:
         """Take up a `state` that was made with these settings and this gallery."""
+        self._choose_parts(bool(state["outlined"]))
         self.matchers, self._entries = [], []
-        for index, part in enumerate(self.method.parts):
+        for index, part in enumerate(self._parts):
             own = {
                 name.partition(".")[2]: value for name, value in state.items() if name.startswith(f"{index}.")
             }

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from ..errors import FastgaitError, UnreadableError
 from ..jobs.arrays import poisson_field, templates
 from ..jobs.reading import one_reading
+from ..jobs.segmenters import WORDS, Choice, SegmenterChoice
 from ..methods import flow, prw_gei
 from ..settings import PathLike, Settings
 from ..text import plain
 from ..walks.cycles import step_minima
-from ..walks.extract import Extraction
+from ..walks.extract import Extraction, Glimpse
 from ..walks.walk import Walk
 from .output import check_name, save_privately
 from .templates import as_image, coloured
@@ -32,10 +33,11 @@ class _Sampler:
         self.seen: Seen = {}
         self._count, self._every = 0, 1
 
-    def __call__(self, number: int, frame: NDArray[np.uint8], mask: NDArray[np.bool_]) -> None:
+    def __call__(self, glimpse: Glimpse) -> None:
         if self._count % self._every == 0:
+            frame, mask = glimpse.draw()
             step = max(frame.shape) // 640 + 1
-            self.seen[number] = frame[::step, ::step].copy(), mask[::step, ::step].copy()
+            self.seen[glimpse.number] = frame[::step, ::step].copy(), mask[::step, ::step].copy()
         self._count += 1
         if len(self.seen) > _FRAMES_KEPT:
             self.seen, self._every = dict(list(self.seen.items())[::2]), 2 * self._every
@@ -47,12 +49,18 @@ def inspect(
     *,
     number: int = 1,
     empty_scene: PathLike | None = None,
+    segmenter: SegmenterChoice = None,
 ) -> Path:
     """Draw pass `number` of a clip at each stage. With no walk, draw what the segmenter saw and log why."""
     check_name(Path(out), ".png")
     source, sampler = one_reading(clip, empty_scene).source, _Sampler()
     assert not isinstance(source, Walk)
-    extraction, walk, passes, failure = Extraction(source, Settings(), watch=sampler), None, 0, ""
+    extraction, walk, passes, failure = (
+        Extraction(source, Settings(), make_segmenter=Choice(segmenter, for_drawing=True), watch=sampler),
+        None,
+        0,
+        "",
+    )
     try:
         for passes, found in enumerate(extraction, 1):
             if passes == number:
@@ -86,7 +94,7 @@ def inspect(
             },
         )
     else:
-        title = failure or f"{clip}: {extraction.why_none}."
+        title = failure or f"{clip}: {WORDS[extraction.why_none]}."
         logging.getLogger("fastgait").warning("%s", title)
         _draw_frames(figure, sampler.seen, 2)
     # The bundled font has no glyphs for most scripts.

@@ -15,6 +15,7 @@ def coloured(vectors: NDArray[np.complexfloating], full: float) -> NDArray[np.fl
 
 def as_image(template: NDArray[Any]) -> NDArray[Any]:
     """Any template as something to look at. A last axis of directions becomes colour."""
+    template = template.mean(axis=2) if template.ndim == 4 else template
     if template.ndim == 3 and template.shape[0] > 4:
         vectors = template @ np.exp(2j * np.pi * np.arange(template.shape[2]) / template.shape[2])
         return coloured(vectors, max(float(np.abs(vectors).max()), 1e-9) / 2)

@@ -47,9 +47,9 @@ class Frame:
         """(H, W, 3), at the source's size if `whole`, or else reduced as far as outlines allow."""
         return self._scaler.rgb(self._decoded, whole)
 
-    def lighten(self) -> None:
-        """Let go of the decoded picture, after which only `planes` is left."""
-        self._decoded = None
+    def lighten(self, keep_detail: bool) -> None:
+        """Hold no more of the decoded picture than `rgb` needs, or none of it."""
+        self._decoded = self._scaler.detail(self._decoded) if keep_detail else None
 
 
 class Scaler:
@@ -61,6 +61,7 @@ class Scaler:
         self._height, self._width, self._turn = height, width, turn
         self._to_planes: Any = VideoReformatter()
         self._to_rgb: Any = VideoReformatter()
+        self._to_detail: Any = VideoReformatter()
 
     def _reduced(self, short_side: int | None) -> dict[str, Any]:
         factor = max(min(self._height, self._width) // short_side, 1) if short_side else 1
@@ -78,6 +79,9 @@ class Scaler:
     def rgb(self, decoded: Any, whole: bool) -> NDArray[np.uint8]:
         size = self._reduced(None if whole else _DETAILED_SHORT_SIDE)
         return self._turn(self._to_rgb.reformat(decoded, format="rgb24", **size).to_ndarray())
+
+    def detail(self, decoded: Any) -> Any:
+        return self._to_detail.reformat(decoded, **self._reduced(_DETAILED_SHORT_SIDE))
 
     def frame_of(self, image: NDArray[np.uint8], number: int, time: float) -> Frame:
         """From a grey (H, W) or an RGB (H, W, 3) array."""

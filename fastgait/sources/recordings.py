@@ -27,6 +27,9 @@ class MaskBatch(NamedTuple):
     masks: NDArray[np.uint8]  # (T, H, W), white on black
     zoom: float = 1.0  # the source's pixels for one of theirs
 
+    def frames(self) -> Iterator[tuple[int, float, NDArray[np.uint8]]]:
+        return zip(self.numbers, self.times.tolist(), self.masks, strict=True)
+
 
 @dataclass
 class Recording:

@@ -21,7 +21,7 @@ from .. import __version__
 from ..errors import FastgaitError
 from .files import replacing
 
-FORMAT_VERSIONS = {"cache": 1, "gallery": 2}
+FORMAT_VERSIONS = {"cache": 1, "gallery": 2, "model": 1}
 _ROWS_AT_ONCE, _TEMPLATES_AT_ONCE = 1024, 128
 _HDF5_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError)
 
@@ -161,6 +161,15 @@ class Reader:
             list(pool.map(unpack, range(0, len(out), _TEMPLATES_AT_ONCE)))
         return out
 
+    def arrays(self, group: str) -> dict[str, NDArray[Any]] | None:
+        """A group that `Writer.arrays` wrote, or None if it is absent or damaged."""
+        with self.checked():
+            found = {
+                name: (item[...], item.attrs["crc32"]) for name, item in self.file.get(group, {}).items()
+            }
+        sound = all(zlib.crc32(array) == checksum for array, checksum in found.values())
+        return {name: array for name, (array, _) in found.items()} if found and sound else None
+
 
 class Writer:
     def __init__(self, file: h5py.File) -> None:
@@ -205,6 +214,20 @@ class Writer:
         if dataset is not None:
             dataset.attrs["signature"] = np.bytes_(signature)
         self._column(self.file["checksums"], feature, count, checksums.dtype)[:] = checksums
+
+    def arrays(self, group: str, arrays: dict[str, NDArray[Any]]) -> None:
+        self.file.pop(group, None)
+        for name, array in arrays.items():
+            stored = np.asarray(array, order="C")
+            # In chunks, a grown array fits into the room that the last one left.
+            chunks = (
+                (max(min(len(stored), (1 << 20) // stored[0].nbytes), 1), *stored.shape[1:])
+                if stored.size > 1
+                else None
+            )
+            self.file.create_dataset(f"{group}/{name}", data=stored, chunks=chunks).attrs["crc32"] = (
+                zlib.crc32(stored.data)
+            )
 
     @staticmethod
     def _column(group: Any, name: str, count: int, dtype: Any) -> Any:

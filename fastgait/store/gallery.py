@@ -1,16 +1,14 @@
 """The enrolment gallery's file. docs/formats.md describes it."""
 
-import zlib
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import FastgaitError
-from ..settings import HEIGHT, WIDTH
+from ..settings import BACKGROUND, HEIGHT, WIDTH
 from ..walks.facing import energy_faces_right
 from ..walks.walk import Walk
 from .container import Packed, Reader, Writer, pack, unpack
@@ -52,7 +50,11 @@ class GalleryFile(Reader):
 
     @cached_property
     def passes(self) -> list[Pass]:
-        return [Pass(name.strip(), *rest) for name, *rest in self.rows("passes")]
+        found = [Pass(name.strip(), *rest) for name, *rest in self.rows("passes")]
+        return [
+            entry if self.version > 1 else entry._replace(segmenter=BACKGROUND * entry.grey)
+            for entry in found
+        ]
 
     def row_signatures(self, template: str) -> list[str]:
         """What each pass's template was made under, or "" where it has none."""
@@ -93,15 +95,6 @@ class GalleryFile(Reader):
             frames = self.file["walks"][entry.key][:]
         return Walk(frames["silhouette"].copy(), frames["time"], frames["number"], interval=entry.interval)
 
-    def arrays(self, group: str) -> dict[str, NDArray[Any]] | None:
-        """A group that `GalleryWriter.arrays` wrote, or None if it is absent or damaged."""
-        with self.checked():
-            found = {
-                name: (item[...], item.attrs["crc32"]) for name, item in self.file.get(group, {}).items()
-            }
-        sound = all(zlib.crc32(array) == checksum for array, checksum in found.values())
-        return {name: array for name, (array, _) in found.items()} if found and sound else None
-
 
 class GalleryWriter:
     """Adds to an empty file, or to a copy of a gallery."""
@@ -140,17 +133,3 @@ class GalleryWriter:
         )
         chunks = (min(len(frames), _FRAMES_IN_A_CHUNK),)
         walks.create_dataset(entry.key, data=frames, chunks=chunks, compression=1, fletcher32=True)
-
-    def arrays(self, group: str, arrays: dict[str, NDArray[Any]]) -> None:
-        self._file.pop(group, None)
-        for name, array in arrays.items():
-            stored = np.asarray(array, order="C")
-            # In chunks, a grown array fits into the room that the last one left.
-            chunks = (
-                (max(min(len(stored), (1 << 20) // stored[0].nbytes), 1), *stored.shape[1:])
-                if stored.size > 1
-                else None
-            )
-            self._file.create_dataset(f"{group}/{name}", data=stored, chunks=chunks).attrs["crc32"] = (
-                zlib.crc32(stored.data)
-            )

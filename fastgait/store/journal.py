@@ -145,6 +145,16 @@ class Journal:
                 )
                 insert("INSERT OR IGNORE INTO templates VALUES (?, ?, ?, ?, ?, NULL, NULL)", good)
 
+    def forget_other_segmenters(self, name: str) -> None:
+        """Videos in sight that another segmenter read are read again."""
+        stale = """SELECT digest FROM walks WHERE segmenter NOT IN ('', ?1)
+                   EXCEPT SELECT digest FROM clips JOIN seen ON seen.name = source"""
+        self._run(
+            f"DELETE FROM sources WHERE name IN (SELECT source FROM clips WHERE digest IN ({stale}))", [name]
+        )
+        for table in ("templates", "walks"):
+            self._run(f"DELETE FROM {table} WHERE digest IN ({stale})", [name])
+
     def begin_source(self, name: str, stamp: str, earlier: bool, root: str) -> bool:
         """Whether the source must be read. `earlier` marks one that only an earlier build named."""
         name = storable(name)

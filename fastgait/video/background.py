@@ -1,36 +1,94 @@
-"""Separate walkers from the scene of a fixed camera."""
+"""The `background` segmenter: whatever differs from the scene of a camera that is fixed, or drifts slowly."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.background import Mixture
-from ..kernels.cutout import redraw
-from ..kernels.outline import Outliner
-
-
-def reduction(height: int, width: int) -> int:
-    return max(min(height, width) // 240, 1)
-
+from ..errors import UnreadableError
+from ..settings import BACKGROUND
+from ..sources.frames import Frame
+from .camera import Shot, moved, with_camera_motion
+from .figure import figures_in
+from .segmenter import Sight
 
 Bytes = NDArray[np.uint8]
 
-START_SECONDS = 8.0  # the scene is first taken from this much video
 _SAMPLES = 15
 _MEMORY_SECONDS = 1.3
 _BESIDE = 16  # columns searched on either side of a change, for its faint parts
-_TO_YUV = np.array([[0.299, 0.587, 0.114], [-0.1687, -0.3313, 0.5], [0.5, -0.4187, -0.0813]], np.float32)
-_YUV_OFFSET = np.array([0.5, 128.5, 128.5], np.float32)[:, None, None]
+_DISTURBED = 0.45  # a zoom or a turn has no one shift, but upsets this much of the picture
+_LEAST_SHIFT = 0.2  # pixels. Less is not worth the blur of resampling.
+_DIM = 0.5  # frames with less than this share of the opening's brightness are a fade
+_NEUTRAL = np.array([0, 128, 128], np.float32)[:, None, None]
 
 
-class Segmenter:
-    """Frames are (channels, H, W): brightness, then optionally two chroma planes."""
+@dataclass
+class BackgroundSegmenter:
+    """The scene is first taken from `empty_scene`, or else from the clip's own first `seconds`."""
 
-    def __init__(self, opening: list[Bytes]) -> None:
-        """`opening` is the video's first START_SECONDS, or a clip of the empty scene."""
-        samples = np.array([opening[pick] for pick in _picks(len(opening))])
+    empty_scene: Iterable[Frame] | None = None
+    seconds: float = 8.0
+    keep_detail: bool = False
+    name: str = BACKGROUND
+
+    def __call__(self, shots: Iterator[Shot]) -> Iterator[Sight]:
+        for shot, matte in self.mattes(shots):
+            frame = shot.frame
+            figures = figures_in(matte, frame.planes[0], frame.number, frame.time, frame.zoom)
+            yield Sight(
+                shot,
+                figures,
+                matte,
+                shot.moving or int(np.count_nonzero(matte > 127)) > _DISTURBED * matte.size,
+            )
+
+    def mattes(self, shots: Iterator[Shot]) -> Iterator[tuple[Shot, Bytes]]:
+        """Each shot, with what stands out in it: white with grey edges."""
+        opening = self._opening(shots)
+        if not opening:
+            return
+        samples = self._opening(with_camera_motion(self.empty_scene)) if self.empty_scene else opening
+        if samples[0].frame.planes.shape != opening[0].frame.planes.shape:
+            raise UnreadableError("the empty scene has another frame size")
+        times = [shot.frame.time for shot in opening]
+        interval = median(later - time for time, later in pairwise(times)) if times[1:] else 1.0
+        scene = Scene(list(samples), any(is_coloured(shot.frame) for shot in list(opening)[::32]))
+        # Each frame of the opening is freed as it is used.
+        for shot in chain((opening.popleft() for _ in times), shots):
+            yield shot, scene.matte(shot, interval)
+
+    def _opening(self, shots: Iterator[Shot]) -> deque[Shot]:
+        opening: deque[Shot] = deque()
+        for shot in shots:
+            shot.frame.lighten(self.keep_detail)
+            opening.append(shot)
+            if shot.frame.time - opening[0].frame.time >= self.seconds:
+                break
+        return opening
+
+
+class Scene:
+    """A Stauffer-Grimson mixture at each pixel, which moves along with the camera."""
+
+    def __init__(self, opening: list[Shot], coloured: bool) -> None:
+        from ..kernels.background import Mixture
+        from ..kernels.outline import Outliner
+
+        self._channels = 3 if coloured else 1
+        levels = np.array([shot.frame.planes[0, ::8, ::8].mean() for shot in opening])
+        lit = np.flatnonzero(levels >= _DIM * levels.max())
+        picked = [
+            opening[lit[round(place)]] for place in np.linspace(0, len(lit) - 1, min(len(lit), _SAMPLES))
+        ]
+        self._offset, first = picked[0].offset.copy(), picked[0].frame.planes[: self._channels]
+        samples = np.array([self._aligned(shot, first) for shot in picked])
         # Exposure drifts, and a median across exposures would favour the walker's frames.
-        reference = np.median(samples[:, 0, ::4, ::4], axis=0)
-        neutral = np.floor(_YUV_OFFSET[: samples.shape[1]])
+        reference, neutral = np.median(samples[:, 0, ::4, ::4], axis=0), _NEUTRAL[: self._channels]
         for sample in samples:
             sample[:] = np.clip(
                 (sample - neutral) / np.float32(_gain(sample, reference)) + (neutral + 0.5), 0, 255
@@ -38,16 +96,41 @@ class Segmenter:
         self._mixture = Mixture(samples)
         self._outliner = Outliner(*samples.shape[2:])
         self._disturbed: Bytes | None = None
+        self.gain = 1.0
 
-    def matte(self, frame: Bytes, seconds: float) -> Bytes:
-        """The walkers, white with grey edges, in the next frame, which follows the last by `seconds`."""
-        gain = _gain(frame, self._mixture.background[0, ::4, ::4])
+    @property
+    def picture(self) -> NDArray[np.float32]:
+        """The scene with nobody in it, (channels, H, W), before the last frame's `gain`."""
+        return self._mixture.background
+
+    def _aligned(self, shot: Shot, beyond: Bytes | None = None) -> Bytes:
+        planes, (x, y) = shot.frame.planes[: self._channels], (shot.offset - self._offset).tolist()
+        if max(abs(x), abs(y)) < _LEAST_SHIFT:
+            return planes
+        return (
+            moved(planes, x, y, beyond)
+            if max(abs(x), abs(y)) < min(planes.shape[1:]) or beyond is None
+            else beyond
+        )
+
+    def matte(self, shot: Shot, seconds: float) -> Bytes:
+        """What stands out in the next frame, which follows the last by `seconds`."""
+        if (
+            steps := np.round((shot.offset - self._offset) * (np.abs(shot.offset - self._offset) > 0.6))
+        ).any():
+            self._offset += steps
+            self._mixture.shift(int(steps[0]), int(steps[1]), shot.frame.planes[: self._channels], self.gain)
+        frame = self._aligned(shot)
+        self.gain = gain = _gain(frame, self.picture[0, ::4, ::4])
+        blank = np.zeros(frame.shape[1:], np.uint8)
+        if gain < _DIM**2:
+            return blank
         changed = self._mixture.update(frame, min(seconds / _MEMORY_SECONDS, 0.2), gain, self._disturbed)
         solid = changed[:-4] & changed[1:-3] & changed[2:-2] & changed[3:-1] & changed[4:]
         columns = np.flatnonzero((solid[:, :-2] & solid[:, 1:-1] & solid[:, 2:]).any(axis=0))
         if not columns.size:
             self._disturbed = None
-            return np.zeros(changed.shape, np.uint8)
+            return blank
         around = range(
             max(int(columns[0]) - _BESIDE, 0), min(int(columns[-1]) + 3 + _BESIDE, changed.shape[1])
         )
@@ -55,42 +138,8 @@ class Segmenter:
         return matte
 
 
-def segment_frames(frames: Bytes, frame_rate: float) -> NDArray[np.bool_]:
-    """The walkers in a (T, H, W) or RGB (T, H, W, 3) stack. Large frames are reduced, as videos are."""
-    masks = np.zeros(frames.shape[:3], bool)
-    if not masks.size:
-        return masks
-    height, width = frames.shape[1:3]
-    factor = reduction(height, width)
-    small = height // factor, width // factor
-
-    def planes(frame: Bytes) -> Bytes:
-        channels = [frame] if frame.ndim == 2 else list(np.moveaxis(frame, 2, 0))
-        reduced = (
-            redraw(
-                channels, np.tile([(factor - 1) / 2, (factor - 1) / 2, factor], (len(channels), 1)), *small
-            )
-            if factor > 1
-            else np.array(channels)
-        )
-        if frame.ndim == 2:
-            return reduced
-        return np.minimum(np.tensordot(_TO_YUV, reduced, 1) + _YUV_OFFSET, 255).astype(np.uint8)
-
-    opening = frames[: max(round(START_SECONDS * frame_rate), 1)]
-    segmenter = Segmenter([planes(opening[pick]) for pick in _picks(len(opening))])
-    for mask, frame in zip(masks, frames, strict=True):
-        found = segmenter.matte(planes(frame), 1 / frame_rate)
-        if factor == 1:
-            mask[:] = found > 127
-        elif found.any():
-            origin = 0.5 / factor - 0.5
-            mask[:] = redraw([found], np.array([[origin, origin, 1 / factor]]), height, width)[0] > 127
-    return masks
-
-
-def _picks(count: int) -> NDArray[np.intp]:
-    return np.linspace(0, count - 1, min(count, _SAMPLES)).round().astype(np.intp)
+def is_coloured(frame: Frame) -> bool:
+    return bool(frame.planes[1:, ::2, ::2].std() > 0.5)
 
 
 def _gain(frame: Bytes, sampled_scene: NDArray[np.floating]) -> float:

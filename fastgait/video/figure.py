@@ -1,12 +1,17 @@
 """The person in one frame."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import kernels
+from .causes import Cause
+
+SMALLEST_HEIGHT = 24
+_MOST_FIGURES = 8
+_THICK_COLUMN, _LIMB_REACH = 0.2, 0.3  # as shares of the height
 
 
 @dataclass(slots=True)
@@ -24,6 +29,12 @@ class Figure:
     number: int = 0
     time: float = 0.0
     grey: NDArray[np.uint8] | None = None
+    offset: float = 0.0  # how far the camera has carried the scene to the right, in the figure's pixels
+    identity: int | None = None  # from a segmenter that follows people itself
+    heading: float = 0.0  # from the same: -1 facing left, 1 facing right, 0 toward the camera or away
+    adrift: bool = False  # the camera was moving, so `offset` is only a guess
+    flaw: Cause | None = None
+    colours: NDArray[np.float32] | None = None  # of the clothes, to follow people by and never to name them
 
     @property
     def height(self) -> int:
@@ -32,6 +43,11 @@ class Figure:
     @property
     def middle(self) -> float:
         return self.left + self.body
+
+    @property
+    def place(self) -> float:
+        """The middle, in the scene and not in the picture."""
+        return self.middle - self.offset
 
     @property
     def box(self) -> tuple[float, float, float, float]:
@@ -64,3 +80,54 @@ def are_cropped(figures: list[Figure]) -> bool:
     """Whether the frames were cut to the person, and so have lost their place in the scene."""
     usual = Counter(figure.frame_shape for figure in figures).most_common(1)
     return 2 * max(sum(figure.spans_frame for figure in figures), len(figures) - usual[0][1]) > len(figures)
+
+
+def figures_in(
+    matte: NDArray[np.uint8], brightness: NDArray[np.uint8] | None, number: int, time: float, zoom: float
+) -> list[Figure]:
+    """Every person-sized figure in one frame, largest first."""
+    remaining = matte.copy()
+    found = []
+    for _ in range(_MOST_FIGURES):
+        if np.count_nonzero(remaining > 127) < SMALLEST_HEIGHT**2 / 10:
+            break
+        (figure,) = find_figures(remaining[None])
+        remaining[_box(figure)] *= figure.crop[1:-1, 1:-1] <= 127
+        if figure.height >= SMALLEST_HEIGHT:
+            figure = _without_streaks(figure)
+            figure.number, figure.time, figure.zoom = number, time, zoom
+            if brightness is not None:
+                figure.grey = np.zeros_like(figure.crop)
+                figure.grey[1:-1, 1:-1] = brightness[_box(figure)] * (figure.crop[1:-1, 1:-1] > 127)
+            found.append(figure)
+    return found
+
+
+def _box(figure: Figure) -> tuple[slice, slice]:
+    top, left = int(figure.top) + 1, int(figure.left) + 1
+    return slice(top, top + figure.height), slice(left, left + figure.crop.shape[1] - 2)
+
+
+def _without_streaks(figure: Figure) -> Figure:
+    """Erase thin things out of a limb's reach: floor shadows, and lines that a creeping camera leaves."""
+    thick = np.flatnonzero(np.count_nonzero(figure.crop > 127, axis=0) > _THICK_COLUMN * figure.height)
+    if not thick.size:
+        return figure
+    reach = round(_LIMB_REACH * figure.height)
+    start, end = max(int(thick[0]) - reach, 0), int(thick[-1]) + reach
+    if start == 0 and end >= figure.crop.shape[1]:
+        return figure
+    (trimmed,) = find_figures(figure.crop[None, :, start:end])
+    return replace(
+        trimmed,
+        top=figure.top + trimmed.top,
+        left=figure.left + start + trimmed.left,
+        frame_shape=figure.frame_shape,
+    )
+
+
+def overlap(a: Figure, b: Figure) -> float:
+    """The common part of two boxes, as a share of the smaller."""
+    rows = min(a.top + a.crop.shape[0], b.top + b.crop.shape[0]) - max(a.top, b.top)
+    columns = min(a.left + a.crop.shape[1], b.left + b.crop.shape[1]) - max(a.left, b.left)
+    return max(rows, 0) * max(columns, 0) / min(a.crop.size, b.crop.size)

@@ -1,9 +1,10 @@
 """A clip of any kind to its walks."""
 
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
-from statistics import median
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,36 +16,56 @@ from ..sources.clips import Clip
 from ..sources.frames import Frame
 from ..sources.recordings import MaskBatch, open_recording
 from ..sources.video import video_frames
-from ..video.camera import CameraWatch
-from ..video.figure import Figure, find_figures
-from ..video.tracks import Tracker, figures_in, is_one_pass
-from .normalise import normalise
+from ..video.background import BackgroundSegmenter
+from ..video.camera import with_camera_motion
+from ..video.causes import Cause
+from ..video.figure import Figure, figures_in, find_figures
+from ..video.passes import is_one_pass, passes
+from ..video.segmenter import Segmenter
+from ..video.tracks import Track, Tracker
+from .normalise import normalise, usual_interval
 from .walk import Walk
 
-START_SECONDS = 8.0
 SHORTEST_PASS_SECONDS = 0.6
-TOO_SHORT = "the walk is too short. Film at least three steps with the whole person in view"
-_MOVING_CAMERA = "the camera is moving. Film from a tripod or another fixed place"
-_NO_CROSSING = (
-    "no walker crosses the view: whoever moves stays in place, or walks toward the camera or away from it. "
-    "Film from the side, or add a clip of the empty scene"
-)
-Watcher = Callable[[int, NDArray[np.uint8], NDArray[np.bool_]], None]  # frame number, brightness, mask
+_FRAMES_REMEMBERED = 1000  # of whether the camera moved: more than the longest track has
+SegmenterMaker = Callable[[Iterable[Frame] | None], Segmenter]  # given the empty scene, if there is one
+
+
+class Glimpse(NamedTuple):
+    """One frame, for those who draw.
+
+    `draw` gives its RGB or grey picture, and the people's mask at that size.
+    """
+
+    number: int
+    time: float
+    source_height: float
+    draw: Callable[[], tuple[NDArray[np.uint8], NDArray[np.bool_]]]
+
+
+class LeftOut(NamedTuple):
+    cause: Cause
+    first_frame: int
+    last_frame: int
 
 
 @dataclass
 class Extraction:
-    """Iterate to get the walks; afterwards the other fields say what was left out, and why."""
+    """Iterate to get the walks as they end. Afterwards the other fields say what was left out, and why."""
 
     clip: Clip
     settings: Settings
     cropped: bool = False
     frame_rate: float = FRAME_RATE
-    watch: Watcher | None = None
+    make_segmenter: SegmenterMaker = BackgroundSegmenter
+    watch: Callable[[Glimpse], None] | None = None
     frames: int = 0
     tracked: bool = False
+    segmenter: str = ""
     problems: list[tuple[str, str]] = field(default_factory=list)
-    why_none: str = "no usable frame: each is empty, or the image edge cuts the figure"
+    left_out: deque[LeftOut] = field(default_factory=partial(deque, maxlen=100))
+    why_none: Cause = Cause.NO_USABLE_FRAME
+    _unreliable: deque[tuple[int, bool]] = field(default_factory=partial(deque, maxlen=_FRAMES_REMEMBERED))
 
     def __iter__(self) -> Iterator[Walk]:
         self.problems = list(self.clip.problems)
@@ -52,110 +73,108 @@ class Extraction:
             return
         recording = open_recording(self.clip, self.frame_rate, self.problems)
         if recording.pictures:
-            yield from self._from_video(recording.pictures)
-        elif recording.masks:
-            yield from self._from_masks(recording.masks, recording.again)
+            yield from self._tracked(self._figures_in_pictures(recording.pictures))
+        elif recording.masks and not recording.again:
+            yield from self._tracked(self._figures_in_masks(self._watched(recording.masks)))
+        elif recording.masks and recording.again:
+            # Most sequences of masks hold one pass by one person, and need no tracker.
+            figures = self._largest_figures(self._watched(recording.masks))
+            if not (self.cropped or is_one_pass(figures)):
+                yield from self._tracked(self._figures_in_masks(recording.again()))
+            elif walk := normalise(figures, self.settings, cropped=self.cropped):
+                yield walk
 
-    def _from_masks(
-        self, batches: Iterator[MaskBatch], again: Callable[[], Iterator[MaskBatch]] | None
-    ) -> Iterator[Walk]:
-        """Most sequences of masks hold one pass by one person, and need no tracker."""
-        if again:
-            figures = self._largest_figures(batches)
-            if self.cropped or is_one_pass(figures):
-                if walk := normalise(figures, self.settings, cropped=self.cropped):
-                    yield walk
-                return
-            batches = again()
-        self.tracked, self.frames, tracker = True, 0, Tracker(of_masks=True)
+    def _watched(self, batches: Iterator[MaskBatch]) -> Iterator[MaskBatch]:
         for batch in batches:
-            for number, time, mask in zip(batch.numbers, batch.times.tolist(), batch.masks, strict=True):
-                self.frames += 1
-                if self.watch and not again:
-                    self.watch(number, mask, mask > 127)
-                yield from self._usable(
-                    tracker.see(figures_in(mask, None, number, time, batch.zoom), time), CameraWatch(), ""
+            for number, time, mask in batch.frames() if self.watch else ():
+                assert self.watch
+                self.watch(
+                    Glimpse(
+                        number,
+                        time,
+                        len(mask) * batch.zoom,
+                        partial(lambda shown: (shown, shown > 127), mask),
+                    )
                 )
-        yield from self._usable(tracker.finish(), CameraWatch(), "")
+            yield batch
 
     def _largest_figures(self, batches: Iterator[MaskBatch]) -> list[Figure]:
         figures, size = [], 0
         for batch in batches:
-            for number, time, mask, figure in zip(
-                batch.numbers, batch.times.tolist(), batch.masks, find_figures(batch.masks), strict=True
-            ):
+            for (number, time, _), figure in zip(batch.frames(), find_figures(batch.masks), strict=True):
                 figure.number, figure.time = number, time
                 figures.append(figure)
                 size += figure.crop.size
-                if self.watch:
-                    self.watch(number, mask, mask > 127)
             if size > limits.FIGURE_BYTES:
                 raise UnreadableError(f"its figures are past the limit of {limits.mib(limits.FIGURE_BYTES)}")
         self.frames = len(figures)
         return figures
 
-    def _from_video(self, frames: Iterator[Frame]) -> Iterator[Walk]:
-        from ..video.background import Segmenter
+    def _figures_in_masks(self, batches: Iterator[MaskBatch]) -> Iterator[tuple[list[Figure], float]]:
+        for batch in batches:
+            for number, time, mask in batch.frames():
+                yield figures_in(mask, None, number, time, batch.zoom), time
 
-        self.tracked = True
-        opening = _opening(frames)
-        self.why_none = (
-            "no walker was found. The whole person must be in view, walking, and stand out from the scene"
+    def _figures_in_pictures(self, frames: Iterator[Frame]) -> Iterator[tuple[list[Figure], float]]:
+        segmenter = self.make_segmenter(
+            video_frames(self.clip.empty_scene) if self.clip.empty_scene else None
         )
-        if not opening:
-            return
-        scene = _opening(video_frames(self.clip.empty_scene)) if self.clip.empty_scene else opening
-        if scene[0].planes.shape != opening[0].planes.shape:
-            raise UnreadableError(f"the empty scene {self.clip.empty_scene} has another frame size")
-        interval = (
-            median(later.time - frame.time for frame, later in pairwise(opening)) if opening[1:] else 1.0
-        )
-        channels = 3 if any(frame.planes[1:].std() > 0.5 for frame in opening[::32]) else 1
-        segmenter = Segmenter([frame.planes[:channels] for frame in scene])
-        camera, tracker = CameraWatch(), Tracker()
-        for frame in chain(_drained(opening), frames):
-            number, time, planes = frame.number, frame.time, frame.planes
-            self.frames += 1
-            matte = segmenter.matte(planes[:channels], interval)
-            mask = matte > 127
-            camera.see(planes[0], mask, time)
+        self.segmenter = segmenter.name
+        for sight in segmenter(with_camera_motion(frames)):
+            frame = sight.shot.frame
+            self._unreliable.append((frame.number, sight.unreliable))
+            for figure in sight.figures:
+                figure.offset = float(sight.shot.offset[0]) * frame.zoom / figure.zoom
             if self.watch:
-                self.watch(number, planes[0], mask)
-            yield from self._usable(
-                tracker.see(figures_in(matte, planes[0], number, time, frame.zoom), time), camera
-            )
-        yield from self._usable(tracker.finish(), camera)
-        if camera.share_moving() > 0.4:
-            self.why_none = _MOVING_CAMERA
-        elif tracker.saw_a_group:
-            self.why_none = "the walkers are too close together to tell apart. Film one at a time"
-        elif tracker.saw_no_crossing and self.why_none != _MOVING_CAMERA:
-            self.why_none = _NO_CROSSING
+                self.watch(Glimpse(frame.number, frame.time, frame.size[0], sight.drawn))
+            yield sight.figures, frame.time
 
-    def _usable(
-        self, passes: Iterator[list[Figure]], camera: CameraWatch, segmenter: str = "background"
-    ) -> Iterator[Walk]:
-        for figures in passes:
-            walk = normalise(figures, self.settings, tracked=True, segmenter=segmenter)
-            if camera.share_moving(figures[0].time, figures[-1].time) > 0.7:
-                self.why_none = _MOVING_CAMERA
-            elif walk and walk.seconds >= SHORTEST_PASS_SECONDS:
+    def _tracked(self, frames: Iterator[tuple[list[Figure], float]]) -> Iterator[Walk]:
+        self.tracked, self.frames, self.why_none, tracker = True, 0, Cause.NOBODY, Tracker()
+        for figures, time in frames:
+            self.frames += 1
+            for track in tracker.see(figures, time):
+                yield from self._walks_in(track)
+        for track in tracker.finish():
+            yield from self._walks_in(track)
+        if self._share_unreliable(0, np.inf) > 0.4:
+            self.why_none = Cause.MOVING_CAMERA
+
+    def _walks_in(self, track: Track) -> Iterator[Walk]:
+        failures, walks = [], 0
+        for found in passes(track, trusted=self.segmenter != BackgroundSegmenter.name):
+            if isinstance(found, Cause):
+                failures.append(found)
+            elif self._share_unreliable(found[0].number, found[-1].number) > 0.7:
+                failures.append(Cause.MOVING_CAMERA)
+            elif walk := normalise(
+                found,
+                self.settings,
+                tracked=True,
+                segmenter=self.segmenter,
+                track=track.identity,
+                interval=usual_interval(track.figures),
+            ):
+                if walk.seconds < SHORTEST_PASS_SECONDS:
+                    failures.append(
+                        Cause.CUT_OFF
+                        if len(found) < 0.3 * len(track.figures) and self._mostly_cut(track)
+                        else Cause.TOO_SHORT
+                    )
+                    continue
+                walks += 1
                 yield walk
-            elif walk:
-                self.why_none = TOO_SHORT
+        if failures and not walks:
+            self.why_none = max(self.why_none, *failures)
+            if track.figures[-1].time - track.figures[0].time > 2 * SHORTEST_PASS_SECONDS:
+                self.left_out.append(
+                    LeftOut(max(failures), track.figures[0].number, track.figures[-1].number)
+                )
 
+    @staticmethod
+    def _mostly_cut(track: Track) -> bool:
+        return 2 * sum(any(figure.touches[:2]) for figure in track.figures) > len(track.figures)
 
-def _opening(frames: Iterator[Frame]) -> list[Frame]:
-    opening = []
-    for frame in frames:
-        frame.lighten()
-        opening.append(frame)
-        if frame.time - opening[0].time >= START_SECONDS:
-            break
-    return opening
-
-
-def _drained(frames: list[Frame]) -> Iterator[Frame]:
-    """Free each frame as it is used."""
-    while frames:
-        yield frames.pop(0)
+    def _share_unreliable(self, first: float, last: float) -> float:
+        flags = [unreliable for number, unreliable in self._unreliable if first <= number <= last]
+        return sum(flags) / max(len(flags), 1)

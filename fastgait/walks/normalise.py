@@ -26,14 +26,15 @@ def normalise(
     cropped: bool = False,
     tracked: bool = False,
     segmenter: str = "",
+    track: int = 1,
+    interval: float | None = None,
 ) -> Walk | None:
     """The walk in these figures, or None if no frame is usable.
 
     In frames that were `cropped` to the person, the image edge cuts nothing. Figures that were `tracked`
     are known to be whole.
     """
-    steps = np.diff([figure.time for figure in figures])
-    interval = round(float(np.sort(steps)[(len(steps) - 1) // 2]), 9) if steps.size else 1 / FRAME_RATE
+    interval = interval or usual_interval(figures)
     figures = [figure for figure in figures if figure.height >= _SHORTEST_FIGURE]
     cropped = cropped or not figures or are_cropped(figures)
     if not (tracked or cropped):
@@ -56,9 +57,7 @@ def normalise(
     if not tracked:
         slowing = frame_stride(silhouettes, interval)
         times, interval = times * slowing, interval * slowing
-    travel = (figures[-1].left + figures[-1].head - figures[0].left - figures[0].head) / median(
-        heights.tolist()
-    )
+    travel = (figures[-1].place - figures[0].place) / median(heights.tolist())
     # Toward the camera a walker drifts sideways too, but by less than a quarter of their height a second.
     crosses = not cropped and abs(travel) > max(0.3, min(0.5, 0.25 * (times[-1] - times[0])))
     mirrored = bool(travel > 0) if crosses else faces_right(silhouettes, np.diff(times) < 1.6 * interval)
@@ -67,8 +66,24 @@ def normalise(
     numbers, zoom = np.array([figure.number for figure in figures]), figures[0].zoom
     boxes = zoom * np.array([figure.box for figure in figures])
     return Walk(
-        silhouettes, times, numbers, settings, grey, interval, mirrored, boxes, zoom * spacing, segmenter
+        silhouettes,
+        times,
+        numbers,
+        settings,
+        grey,
+        interval,
+        mirrored,
+        boxes,
+        zoom * spacing,
+        segmenter,
+        track,
+        zoom * np.array([figure.place for figure in figures]) if not cropped else None,
     )
+
+
+def usual_interval(figures: list[Figure]) -> float:
+    steps = np.sort(np.diff([figure.time for figure in figures]))
+    return round(float(steps[(len(steps) - 1) // 2]), 9) if steps.size else 1 / FRAME_RATE
 
 
 def _running_median(values: NDArray[np.float64]) -> NDArray[np.float64]:

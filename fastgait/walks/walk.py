@@ -33,6 +33,8 @@ class Walk:
         boxes: (T, 4), the figure's left, top, right and bottom in the source's pixels.
         scales: (T,), the source's pixels for one of the walk's.
         segmenter: which one found the figures in pictures, or "" if they came as masks.
+        track: passes of one clip with the same number are of one person, who was never out of sight.
+        places: (T,), the body's column in the scene, in the source's pixels. None for cropped frames.
     """
 
     silhouettes: NDArray[np.uint8]
@@ -45,6 +47,8 @@ class Walk:
     boxes: NDArray[np.float64] | None = None
     scales: NDArray[np.float64] | None = None
     segmenter: str = ""
+    track: int = 1
+    places: NDArray[np.float64] | None = None
     _shared: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -52,7 +56,12 @@ class Walk:
         count = len(self)
         self._check("grey", (count, HEIGHT, WIDTH), None)
         self._check("numbers", (count,), np.int64)
-        for name, shape in (("times", (count,)), ("boxes", (count, 4)), ("scales", (count,))):
+        for name, shape in (
+            ("times", (count,)),
+            ("boxes", (count, 4)),
+            ("scales", (count,)),
+            ("places", (count,)),
+        ):
             self._check(name, shape, np.float64)
         if not count or (np.diff(self.times) <= 0).any() or self.times[-1] - self.times[0] > _LONGEST_SECONDS:
             raise FastgaitError(
@@ -63,7 +72,7 @@ class Walk:
 
     def _check(self, name: str, shape: tuple[int | None, ...], numbers: type | None) -> None:
         """Images must be uint8 already; `numbers` are converted."""
-        if (value := getattr(self, name)) is None and name in ("grey", "boxes", "scales"):
+        if (value := getattr(self, name)) is None and name in ("grey", "boxes", "scales", "places"):
             return
         array = np.asarray(value)
         require(f"A Walk's {name}", array, shape, *(() if numbers else (np.uint8,)))

@@ -1,0 +1,122 @@
+"""Write a clip again, with each walker's outline and name."""
+
+import io
+import os
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from ..errors import FastgaitError
+from ..store.files import beside, private
+from ..text import plain
+from ..video.tracks import LONGEST_SECONDS
+from ..walks.extract import Glimpse
+
+_OUTLINE, _NAMED, _UNKNOWN = (255, 200, 40), (20, 130, 60), (90, 90, 90)
+_MARK = "Annotated by fastgait"
+_CLOCK = Fraction(1, 1000)
+
+
+class Annotator:
+    """A name is known only when its pass ends, so frames wait, compressed, for as long as a pass can last."""
+
+    def __init__(self, container: Any) -> None:
+        self._container, self._stream = container, None
+        self._waiting: deque[tuple[Glimpse, bytes]] = deque()
+        self._labels: dict[int, list[tuple[str | None, list[int]]]] = defaultdict(list)
+
+    def see(self, glimpse: Glimpse) -> None:
+        picture, mask = glimpse.draw()
+        picture = np.dstack([picture] * 3) if picture.ndim == 2 else picture.copy()
+        inner = mask.copy()
+        for shift in (1, -1) if min(mask.shape) < 400 else (2, -2):
+            inner &= np.roll(mask, shift, 0) & np.roll(mask, shift, 1)
+        picture[mask & ~inner] = _OUTLINE
+        packed = io.BytesIO()
+        Image.fromarray(picture).save(packed, "JPEG", quality=92)
+        self._waiting.append((glimpse._replace(draw=None), packed.getvalue()))  # type: ignore[arg-type]
+        self.flush(glimpse.time - LONGEST_SECONDS - 1)
+
+    def label(self, name: str | None, boxes: list[list[int]]) -> None:
+        for number, *box in boxes:
+            self._labels[number].append((name, box))
+
+    def flush(self, until: float) -> None:
+        while self._waiting and self._waiting[0][0].time <= until:
+            glimpse, packed = self._waiting.popleft()
+            image = Image.open(io.BytesIO(packed))
+            for name, box in self._labels.pop(glimpse.number, ()):
+                _write_name(image, name, [edge * image.height / glimpse.source_height for edge in box])
+            self._encode(image, glimpse.time)
+
+    def _encode(self, image: Any, time: float) -> None:
+        stream: Any = self._stream
+        if stream is None:
+            size = {"width": image.width // 2 * 2, "height": image.height // 2 * 2}
+            options = {"preset": "veryfast", "crf": "21"}
+            self._stream = stream = self._container.add_stream(
+                "libx264", 30, options, time_base=_CLOCK, **size
+            )
+        frame = av.VideoFrame.from_image(image.crop((0, 0, stream.width, stream.height)))
+        frame.pts, frame.time_base = round(time / _CLOCK), _CLOCK
+        self._container.mux(stream.encode(frame))
+
+    def close(self) -> None:
+        self.flush(np.inf)
+        if self._stream:
+            self._container.mux(self._stream.encode())
+
+
+def _write_name(image: Any, name: str | None, box: list[float]) -> None:
+    # Pillow's own font has only Latin letters.
+    home = Path(find_spec("matplotlib").origin).parent  # type: ignore[union-attr, arg-type]
+    font = ImageFont.truetype(home / "mpl-data/fonts/ttf/DejaVuSans-Bold.ttf", max(min(image.size) // 24, 9))
+    draw, text = ImageDraw.Draw(image), plain(name or "unknown")[:40]
+    half = draw.textlength(text, font) / 2 + 4
+    place = max(min((box[0] + box[2]) / 2, image.width - half), half), max(box[1] - 4, 1.5 * font.size)
+    left, top, right, bottom = draw.textbbox(place, text, font, "md")
+    draw.rectangle((left - 3, top - 3, right + 3, bottom + 3), _NAMED if name else _UNKNOWN)
+    draw.text(place, text, "white", font, "md")
+
+
+@contextmanager
+def annotating(path: Path, clip: str) -> Iterator[Annotator]:
+    """The file shows people and their names, so only its owner may read it.
+
+    What was seen is kept on an error too.
+    """
+    if path.suffix.lower() != ".mp4":
+        raise FastgaitError(f"{path} must end in .mp4. Choose another name with --annotate.")
+    if path.exists() and not _is_annotation(path):
+        raise FastgaitError(f"{path} exists, and is no annotated clip. Choose another name with --annotate.")
+    if path.exists() and Path(clip).exists() and path.samefile(clip):
+        raise FastgaitError(f"{path} is the clip itself. Choose another name with --annotate.")
+    draft = beside(path, str(os.getpid()))
+    try:
+        with open(draft, "xb", opener=private) as file, av.open(file, "w", "mp4") as container:
+            container.metadata["comment"] = _MARK
+            annotator = Annotator(container)
+            try:
+                yield annotator
+            finally:
+                annotator.close()
+    finally:
+        if draft.exists() and draft.stat().st_size:
+            draft.replace(path)
+        draft.unlink(missing_ok=True)
+
+
+def _is_annotation(path: Path) -> bool:
+    try:
+        with av.open(str(path), format="mp4", metadata_errors="replace") as container:
+            return container.metadata.get("comment") == _MARK
+    except av.FFmpegError:
+        return not path.stat().st_size

@@ -1,0 +1,80 @@
+"""The matcher of `anyview`: across views if it has people to train on, and else as `robust` does."""
+
+import copy
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .algebra import Floats
+from .matcher import Matcher, Training
+from .strips import Strips
+from .view_pairs import LEAST_PEOPLE, ViewPairs
+
+POWER = 0.35  # the templates hold edge strengths to this power
+_STRENGTHS = ((np.arange(256) / 255) ** (1 / POWER)).astype(np.float32)
+_OUTLINE, _MOTION = ((255 * _STRENGTHS**power).astype(np.float32) for power in (0.8, 0.7))
+
+
+@dataclass(eq=False)
+class AnyView(Matcher):
+    across: ViewPairs = field(default_factory=ViewPairs)
+    within: Strips = field(default_factory=Strips)
+
+    def fit(self, training: Training) -> Self:
+        views = 1 if training.views is None else len(set(training.views.tolist()))
+        if training.apart or (views > 1 and training.people.max() + 1 >= LEAST_PEOPLE):
+            self._parts: list[Matcher] = [copy.copy(self.across).fit(training)]
+            return self
+        templates = training.templates
+
+        def stretches(rows: NDArray[np.intp]) -> Floats:
+            return np.moveaxis(_OUTLINE[templates[rows][:, :, :, :4]], 3, 1)
+
+        self._parts = [
+            copy.copy(self.within).fit(Training(_outline(templates), training.people, stretches)),
+            copy.copy(self.within).fit(Training(_motion(templates), training.people)),
+        ]
+        self._widths = [
+            part.embed(shape(templates[:1])).shape[1]
+            for part, shape in zip(self._parts, _SHAPES, strict=True)
+        ]
+        return self
+
+    def embed(self, templates: NDArray[Any]) -> Floats:
+        if len(self._parts) == 1:
+            return self._parts[0].embed(templates)
+        blocks = np.split(templates, range(256, len(templates), 256))
+        return np.block(
+            [
+                [part.embed(shape(block)) for part, shape in zip(self._parts, _SHAPES, strict=True)]
+                for block in blocks
+            ]
+        )
+
+    def compare(self, probes: Floats, gallery: Floats) -> Floats:
+        if len(self._parts) == 1:
+            return self._parts[0].compare(probes, gallery)
+        (outline, motion), cut = self._parts, self._widths[0]
+        return np.sqrt(
+            outline.compare(probes[:, :cut], gallery[:, :cut])
+            * motion.compare(probes[:, cut:], gallery[:, cut:])
+        )
+
+    def trained(self) -> Matcher | None:
+        return self.across
+
+
+def _outline(templates: NDArray[Any]) -> Floats:
+    """The whole walk's edges, from the two phases."""
+    return np.asarray(
+        255 * ((_STRENGTHS[templates[:, :, :, 0]] + _STRENGTHS[templates[:, :, :, 1]]) / 2) ** np.float32(0.8)
+    )
+
+
+def _motion(templates: NDArray[Any]) -> Floats:
+    return np.asarray(_MOTION[templates[:, :, :, 4:]])
+
+
+_SHAPES = _outline, _motion

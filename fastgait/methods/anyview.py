@@ -1,0 +1,63 @@
+"""`anyview`: edge directions split by phase, time and motion, matched through a projection for each view."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import kernels
+from ..matchers.algebra import bell
+from ..matchers.anyview import POWER, AnyView
+from ..settings import FRAME_RATE
+from ..walks.walk import Walk
+from .levels import Image
+from .method import Method, Part, Template
+from .pooling import COLUMNS, Pooling
+
+_DIRECTIONS = 12
+_TICK_SECONDS, _TREND_SECONDS = 0.04, 0.4
+_SWING = 1.5  # legs that spread and close by this many pixels show the phase well
+
+
+def _wave(values: NDArray[np.float64], interval: float) -> NDArray[np.float64]:
+    """The signal without its noise and its trend, at unit spread."""
+    reach = int(3 * _TREND_SECONDS / interval) + 1
+    fine, coarse = (
+        bell(np.arange(-reach, reach + 1)[None], seconds / interval)[0]
+        for seconds in (_TICK_SECONDS, _TREND_SECONDS)
+    )
+    wave = np.convolve(np.pad(values, reach, "edge"), fine, "valid") - np.convolve(
+        np.pad(values, reach, "symmetric"), coarse, "valid"
+    )
+    return np.asarray(wave / (wave.std() + 1e-6))
+
+
+def _opening(walk: Walk) -> NDArray[np.float64]:
+    """Near 1 while the legs part, and near 0 while they close. Head-on, only their area tells."""
+    shins = walk.silhouettes[:, 96:].sum(axis=1, dtype=np.uint16) + 1e-3
+    shins /= shins.sum(axis=1, keepdims=True)
+    columns = np.arange(shins.shape[1])
+    spread = np.sqrt(np.maximum(shins @ columns**2 - (shins @ columns) ** 2, 0))
+    apart = _wave(spread, walk.interval) * min(spread.std() / _SWING, 1) + 0.5 * _wave(
+        walk.signal, walk.interval
+    )
+    rate = _wave(np.gradient(apart), walk.interval) if len(walk) > 1 else apart
+    return np.asarray(0.5 + 0.5 * np.tanh(1.25 * rate))
+
+
+def edge_channels(walk: Walk) -> Image:
+    """Shape (32 rows, 24 columns, 7 channels, 12 directions).
+
+    The channels are the legs opening and closing, the start and the end of the walk, between which the
+    camera's angle changes, and edges that advance, retreat and rest.
+    """
+    opening, progress = _opening(walk), np.linspace(0, 1, len(walk))
+    shares = np.column_stack([0 * opening, opening, 1 - opening, (1 - progress) ** 2, progress**2]) + 1e-6
+    shares *= walk.weights()[:, None]
+    paces = np.full(len(walk), 1 / (FRAME_RATE * walk.interval))
+    found = kernels.edge_channels(
+        walk.silhouettes[:, :, COLUMNS], shares / shares.sum(axis=0), paces, _DIRECTIONS
+    )
+    pooled = np.clip(Pooling.of(walk)(found)[..., 1:], 0, 1)
+    return np.asarray(255 * pooled ** np.float32(POWER) + 0.5, np.uint8).swapaxes(2, 3)
+
+
+METHOD = Method("anyview", (Part(Template("anyview", edge_channels), AnyView()),))

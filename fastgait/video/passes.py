@@ -1,0 +1,143 @@
+"""Split what a tracked person does into passes: stretches of walking one way, whole and alone."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import kernels
+from .causes import Cause
+from .figure import SMALLEST_HEIGHT, Figure, are_cropped
+from .tracks import Track
+
+_WALKING_SPEED = 0.2  # heights a second across the scene
+_APPROACH_SPEED = 0.04  # relative change of height a second
+_CROWN, _NARROWEST_HEAD, _WIDEST_HEAD = 0.11, 0.09, 0.3  # as shares of the height
+_FULLEST_FIGURE = 0.4  # as a share of the height squared
+_STEPPING, _STIRRING = 0.35, 0.16  # how much the legs differ from their mean, as a share of their area
+
+
+def passes(track: Track, trusted: bool) -> Iterator[list[Figure] | Cause]:
+    """Each pass, or why a track that looks like a walk has none.
+
+    If the figures are `trusted` to be people, they may walk without crossing the picture, as they do before
+    a following camera. Otherwise only travel shows that they are.
+    """
+    figures, seconds = track.figures, track.figures[-1].time - track.figures[0].time
+    travel = abs(figures[-1].place - figures[0].place) / max(figure.height for figure in figures)
+    known = figures[0].identity is not None
+    alone = [] if track.shared else [figure for figure in figures if known or _is_one_person(figure)]
+    seen = [figure for figure in alone if figure.flaw is None]
+    whole = seen if trusted and not known and seen and are_cropped(seen) else _whole(seen)
+    found = list(_runs(whole, trusted)) if len(alone) >= 0.4 * len(figures) else []
+    if known:
+        found = [
+            _of_steady_bulk(run) for run in found if _leg_motion(run) > _STIRRING and _mostly_one_person(run)
+        ]
+    yield from found
+    if found or (travel < 0.5 and seconds < 0.8):
+        return
+    if len(alone) < 0.4 * len(figures) and (travel > 0.5 or known):
+        yield Cause.TOO_CLOSE
+    elif len(seen) < 0.5 * len(alone):
+        yield Cause.HIDDEN
+    elif len(whole) < 0.5 * len(seen) and (travel > 0.5 or known):
+        yield Cause.CUT_OFF
+    elif travel < _WALKING_SPEED * seconds:
+        yield Cause.STANDING if trusted else Cause.NO_CROSSING
+
+
+def _of_steady_bulk(figures: list[Figure]) -> list[Figure]:
+    """Leave out frames in which something that passes by has joined the figure, or hides part of it."""
+    bulks = np.array([np.count_nonzero(figure.crop > 127) / figure.height**2 for figure in figures])
+    shares = bulks / np.sort(bulks)[len(bulks) // 2]
+    return [figure for figure, share in zip(figures, shares, strict=True) if 0.65 < share < 1.35]
+
+
+def _mostly_one_person(figures: list[Figure]) -> bool:
+    some = figures[:: len(figures) // 8 + 1]
+    return 2 * sum(map(_is_one_person, some)) >= len(some)
+
+
+def _is_one_person(figure: Figure) -> bool:
+    """False for a head that is too wide, a second head lower down, or too much bulk."""
+    height, inside = figure.height, figure.crop > 127
+    head = np.flatnonzero(inside[: 2 + height // 8].any(axis=0))
+    if min(head[-1] - head[0], 1.4 * head.size) >= _WIDEST_HEAD * height:
+        return False
+    rows, columns = np.nonzero(np.diff(inside[: height // 3], axis=1))
+    thick = np.bincount(rows[::2], columns[1::2] - columns[::2] > _NARROWEST_HEAD * height)
+    return bool(
+        np.count_nonzero(thick > 1) < 0.05 * height and np.count_nonzero(inside) < _FULLEST_FIGURE * height**2
+    )
+
+
+def _whole(figures: list[Figure]) -> list[Figure]:
+    """Leave out figures that the image edge cuts, but keep those whose crown or soles only graze it."""
+
+    def loses_head(figure: Figure) -> bool:
+        return figure.touches[0] and int(np.count_nonzero(figure.crop[1] > 127)) > _CROWN * figure.height
+
+    figures = [figure for figure in figures if not (figure.touches[2] or loses_head(figure))]
+    clear = [figure.height for figure in figures if not figure.touches[1]]
+    full = 0.96 * np.median(clear) if 3 <= len(clear) <= len(figures) / 2 else np.inf
+    return [figure for figure in figures if not figure.touches[1] or figure.height >= full]
+
+
+def _runs(figures: list[Figure], trusted: bool) -> Iterator[list[Figure]]:
+    """Split a track where its person turns or stands still."""
+    if len(figures) < 3:
+        return
+    times, places, heights = np.array([(f.time, f.place, f.height) for f in figures]).T
+    before, after = (np.clip(times + shift, times[0], times[-1]) for shift in (-0.3, 0.3))
+    speeds = (np.interp(after, times, places) - np.interp(before, times, places)) / (after - before)
+    directions = np.sign(speeds) * (np.abs(speeds) > _WALKING_SPEED * np.median(heights))
+    # Someone who comes toward the camera sways and drifts, which is no change of direction.
+    if (
+        trusted
+        and np.abs(speeds).mean() < _WALKING_SPEED * np.median(heights)
+        and _approaches(times, heights)
+    ):
+        directions[:] = 0
+    if 4 * sum(figure.adrift for figure in figures) > len(figures):
+        near = np.abs(times[:, None] - times) < 0.3
+        directions = np.round(near @ [figure.heading for figure in figures] / near.sum(axis=1))
+    for direction, run in groupby(range(len(figures)), key=directions.__getitem__):
+        picked = list(run)
+        chosen, lasting = [figures[index] for index in picked], times[picked[-1]] - times[picked[0]] > 1
+        in_place = trusted and (lasting or len(picked) == len(figures)) and _leg_motion(chosen) > _STEPPING
+        if (
+            (direction and (not chosen[0].adrift or _leg_motion(chosen) > 0.25))
+            or in_place
+            or _approaches(times[picked], heights[picked])
+        ):
+            yield chosen
+
+
+def _approaches(times: NDArray[np.float64], heights: NDArray[np.float64]) -> bool:
+    if times[-1] - times[0] < 1:
+        return False
+    growth = np.polyfit(times, np.log(heights), 1)[0]
+    return bool(abs(growth) > _APPROACH_SPEED and np.corrcoef(times, heights)[0, 1] ** 2 > 0.6)
+
+
+def _leg_motion(figures: list[Figure]) -> float:
+    placements = np.array([(0.7 * f.height, f.body - 0.36 * f.height, f.height / 50) for f in figures])
+    legs = kernels.redraw([figure.crop for figure in figures], placements, 16, 37).astype(np.float32)
+    return float(np.abs(legs - legs.mean(axis=0)).sum() / max(legs.sum(), 1))
+
+
+def is_one_pass(figures: list[Figure]) -> bool:
+    """Whether these, the largest figure of each frame, are one person who crosses at most once, alone."""
+    figures = [figure for figure in figures if figure.height >= SMALLEST_HEIGHT]
+    if len(figures) < 10 or are_cropped(figures):
+        return True
+    rivals, times, middles, heights = np.array([(f.rival, f.time, f.middle, f.height) for f in figures]).T
+    if np.count_nonzero(rivals > 0.1) >= max(5, 0.1 * min(len(figures), 100)):
+        return False
+    places, whole = middles / np.median(heights), heights > 0.6 * np.median(heights)
+    places, times = places[whole], times[whole]
+    retreats = (np.maximum.accumulate(places) - places).max(), (places - np.minimum.accumulate(places)).max()
+    leaps = np.abs(np.diff(places)) > 0.5 + 2 * np.diff(times)
+    return bool(min(retreats) < 0.8 and not leaps.any())
