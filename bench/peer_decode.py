@@ -1,9 +1,19 @@
-"""Only read and decode: python -m bench.peer_decode (av | imagecodecs | kornia | video) PATH THREADS"""
+"""Only read and decode: python -m bench.peer_decode (DECODER | video) PATH THREADS"""
 
+import io
 import sys
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+
+def with_pillow(images):
+    """The decoder that fastgait uses."""
+    import numpy as np
+    from PIL import Image
+
+    for image in images:
+        np.asarray(Image.open(io.BytesIO(image)))
 
 
 def with_av(images):
@@ -32,7 +42,7 @@ def with_kornia(images):
         Image.decode(image, "L")
 
 
-DECODERS = {"av": with_av, "imagecodecs": with_imagecodecs, "kornia": with_kornia}
+DECODERS = {"pillow": with_pillow, "av": with_av, "imagecodecs": with_imagecodecs, "kornia": with_kornia}
 
 
 def decode_archive(path):

@@ -80,7 +80,7 @@ def test_build(race, contender, root, tmp_path):
     notes["rank-1"] = "/".join(f"{rate:.1f}" for rate in rates)
 
 
-@pytest.mark.parametrize("contender", ["fastgait", "av", "imagecodecs", "kornia"])
+@pytest.mark.parametrize("contender", ["fastgait", "pillow", "av", "imagecodecs", "kornia"])
 @pytest.mark.parametrize("threads", sorted({1, CORES}))
 def test_raw_build(race, threads, contender, raw_root, tmp_path):
     job, out = f"build-cache of gei from PNGs, {threads} thread(s)", tmp_path / "out.h5"
@@ -172,16 +172,19 @@ def clips(tmp_path_factory):
         frames = (frame for _ in range(seconds // 5) for frame in passing)
         options = {"preset": "veryfast", "b": f"{megabits}M"}
         write_video(folder / f"{seconds}-{megabits}.mp4", frames, 30, "libx264", options=options)
-    library.Gallery(folder / "gallery.h5").enroll("walker", folder / "10-16.mp4")
+    library.Gallery(folder / "gallery.h5").enroll("walker", folder / "10-16.mp4", segmenter="background")
     return folder
 
 
 @pytest.mark.parametrize("ours", [True, False])
 @pytest.mark.parametrize(("seconds", "megabits"), CLIPS)
 def test_identify(race, seconds, megabits, ours, clips):
-    job, clip = f"identify, {seconds} s of 1080p at {megabits} Mbit/s", clips / f"{seconds}-{megabits}.mp4"
+    job, clip = (
+        f"identify by background, {seconds} s of 1080p at {megabits} Mbit/s",
+        clips / f"{seconds}-{megabits}.mp4",
+    )
     if ours:
-        command = *COMMAND, "identify", clip, "--gallery", clips / "gallery.h5"
+        command = *COMMAND, "identify", clip, "--gallery", clips / "gallery.h5", "--segmenter", "background"
         (output, peak), notes = race(job, "fastgait", lambda: with_peak_memory(*command), rounds=3)
         notes |= {"MiB": peak, "passes named": output.count(": walker")}
     else:

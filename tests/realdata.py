@@ -2,7 +2,11 @@
 
 import os
 import re
+import zipfile
 from pathlib import Path
+
+import numpy as np
+from PIL import Image
 
 from fastgait.settings import Settings
 from fastgait.sources.datasets import load_datasets
@@ -35,3 +39,13 @@ def kth_passes():
         ]
         for line in lines
     }
+
+
+def frames_and_truth(name):
+    """The frames of `lucia` or `pedestrians`, and their makers' masks."""
+    with zipfile.ZipFile(DATA / "masks" / f"{name}.zip") as archive:
+        names = sorted(name for name in archive.namelist() if name[-1] != "/")
+        return [
+            np.array([Image.open(archive.open(name)) for name in names if part in name])
+            for part in ("frames/", "truth/")
+        ]

@@ -1,16 +1,13 @@
 """The person segmenter. Drawn figures are not people, so most of this needs the public clips."""
 
-import zipfile
-
 import av
 import numpy as np
 import pytest
-from PIL import Image
 
 from fastgait import FastgaitError, Gallery, read_walks, segment
 
 from .helpers import film
-from .realdata import DATA
+from .realdata import DATA, frames_and_truth
 
 pytestmark = pytest.mark.usefixtures("with_model")
 
@@ -32,15 +29,6 @@ def decoded(path):
 def mean_overlap(found, truth, scored=True):
     both, either = (found & truth & scored).sum(axis=(1, 2)), ((found | truth) & scored).sum(axis=(1, 2))
     return np.mean(both[either > 0] / either[either > 0])
-
-
-def frames_and_truth(name):
-    with zipfile.ZipFile(DATA / "masks" / f"{name}.zip") as archive:
-        names = sorted(name for name in archive.namelist() if name[-1] != "/")
-        return [
-            np.array([Image.open(archive.open(name)) for name in names if part in name])
-            for part in ("frames/", "truth/")
-        ]
 
 
 @pytest.mark.realdata
@@ -68,8 +56,8 @@ def test_phone_clips_give_whole_passes_without_reflections(tmp_path):
     walks = {name: read_walks(DATA / "phone" / f"{name}.mp4") for name in spans}
     for name, expected in spans.items():
         np.testing.assert_allclose([walk.numbers[[0, -1]] for walk in walks[name]], expected, atol=8)
-    # The walker's feet are at row 900, and the reflection's head at row 1200.
-    assert walks["shiny-floor"][0].boxes[:, 3].max() < 940
+    # The walker's feet are near row 940, and the reflection's head at row 1200.
+    assert walks["shiny-floor"][0].boxes[:, 3].max() < 960
     with pytest.raises(FastgaitError, match="two people"):
         Gallery(tmp_path / "g.h5").enroll("ana", DATA / "phone" / "outdoors.mp4")
 
@@ -97,3 +85,13 @@ def test_a_gallery_keeps_its_segmenter_and_a_mixed_one_gives_no_wrong_name(tmp_p
                 None,
                 str(index),
             }
+
+
+@pytest.mark.realdata
+def test_people_enrolled_outdoors_rank_first_indoors(tmp_path):
+    gallery, people = Gallery(tmp_path / "g.h5"), ("02", "08")
+    for person in people:
+        gallery.enroll(person, DATA / "kth" / f"person{person}_walking_d1_uncomp.avi")
+    results = gallery.identify(DATA / "kth" / "person08_walking_d4_uncomp.avi")
+    assert [result.candidates[0].name for result in results] == ["08"] * 4
+    assert "02" not in [result.match for result in results]

@@ -36,10 +36,9 @@ class Annotator:
     def see(self, glimpse: Glimpse) -> None:
         picture, mask = glimpse.draw()
         picture = np.dstack([picture] * 3) if picture.ndim == 2 else picture.copy()
-        inner = mask.copy()
+        # Video keeps colour at half size, so a line needs two pixels: one on each side of the edge.
         for shift in (1, -1) if min(mask.shape) < 400 else (2, -2):
-            inner &= np.roll(mask, shift, 0) & np.roll(mask, shift, 1)
-        picture[mask & ~inner] = _OUTLINE
+            picture[(mask != np.roll(mask, shift, 0)) | (mask != np.roll(mask, shift, 1))] = _OUTLINE
         packed = io.BytesIO()
         Image.fromarray(picture).save(packed, "JPEG", quality=92)
         self._waiting.append((glimpse._replace(draw=None), packed.getvalue()))  # type: ignore[arg-type]

@@ -8,9 +8,9 @@ class Cause(IntEnum):
 
     NOBODY = auto()
     NO_USABLE_FRAME = auto()
-    NO_CROSSING = auto()
     STANDING = auto()
     TOO_SHORT = auto()
+    NO_CROSSING = auto()
     CUT_OFF = auto()
     HIDDEN = auto()
     TOO_CLOSE = auto()

@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations, count
@@ -23,6 +24,7 @@ from .segmenter import Sight
 _OPENING_SECONDS = 4.0
 _DELAY_SECONDS = 0.8  # frames are held this long, so that someone found late is followed back
 _GRACE_SECONDS, _RETRY_SECONDS, _DETECT_SECONDS, _IDLE_SECONDS = 0.15, 0.3, 0.3, 1.5
+_FRAMES_AHEAD = 3
 _SEARCHES_A_FRAME, _MOST_PEOPLE = 2, 16
 _CANVAS_SHORT_SIDE = 360  # small videos are outlined finer than their pixels
 _SQUARE = 1.4  # body heights
@@ -97,14 +99,32 @@ class PersonSegmenter:
 
     def __call__(self, shots: Iterator[Shot]) -> Iterator[Sight]:
         held: deque[_Moment] = deque()
-        for shot, matte in self._background.mattes(shots):
-            moment = _Moment(shot, matte)
-            self._people = [person for person in self._people if self._follow(person, moment)]
-            self._search(moment, held)
-            held.append(moment)
-            while shot.frame.time - held[0].shot.frame.time > _DELAY_SECONDS:
-                yield _sight(held.popleft())
+        queued: deque[Future[list[Sight]]] = deque()
+        # The network works through its frames while this thread prepares the next ones.
+        network = ThreadPoolExecutor(1)
+        try:
+            for shot, matte in self._background.mattes(shots):
+                moment = _Moment(shot, matte)
+                if self._people:
+                    _ = moment.rgb
+                queued.append(network.submit(self._look, moment, held))
+                while queued and (queued[0].done() or len(queued) > _FRAMES_AHEAD):
+                    yield from queued.popleft().result()
+            for future in queued:
+                yield from future.result()
+        finally:
+            network.shutdown(cancel_futures=True)
         yield from map(_sight, held)
+
+    def _look(self, moment: _Moment, held: deque[_Moment]) -> list[Sight]:
+        """Find the people in one more frame, and give the sights that no longer need holding."""
+        self._people = [person for person in self._people if self._follow(person, moment)]
+        self._search(moment, held)
+        held.append(moment)
+        sights = []
+        while moment.shot.frame.time - held[0].shot.frame.time > _DELAY_SECONDS:
+            sights.append(_sight(held.popleft()))
+        return sights
 
     def _follow(self, person: _Followed, moment: _Moment) -> bool:
         """Add the person's figure to the moment, or say that they are lost."""

@@ -89,7 +89,9 @@ class _Network:
     def __init__(self, model: bytes) -> None:
         from ai_edge_litert.interpreter import Interpreter
 
-        self._interpreter = Interpreter(model_content=model, num_threads=1)
+        # A build's workers already have a core each.
+        alone = threading.current_thread() is threading.main_thread()
+        self._interpreter = Interpreter(model_content=model, num_threads=min(1 + alone, os.cpu_count() or 1))
         with _without_banner():
             self._interpreter.allocate_tensors()
         self._input = self._interpreter.tensor(self._interpreter.get_input_details()[0]["index"])
