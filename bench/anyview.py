@@ -53,6 +53,10 @@ def rates(walks, matcher, labelled):
         for view in views
     ]
     hits, across = np.array(chosen) == walks.subjects[tested], views[:, None] != walks.views[tested]
+    # Some of these subjects lack whole views.
+    across &= np.array(
+        [np.isin(walks.subjects[tested], walks.subjects[gallery & (walks.views == view)]) for view in views]
+    )
     return [hits[across & walks.in_set(name)[tested]].mean() for name in PROBE_SETS]
 
 

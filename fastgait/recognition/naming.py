@@ -19,7 +19,9 @@ _RIVAL = 3.5  # people nearer than this were filmed much as the probe was
 _STEADY, _STEADIEST = 0.45, 0.35  # walks that differ by less ask for a nearer probe, down to this share
 _CROWDING_POWER = 1.25
 # For a trained model, in standard scores among strangers:
-_SCORE, _PER_DOUBLING, _LEAD_WEIGHT, _USUAL_LEAD, _SCORE_SPREAD = -3.55, -0.15, 0.5, 1.5, 4.0
+_SCORE, _PER_DOUBLING, _SCORE_SPREAD = -3.75, -0.08, 4.0
+_LEAD_WEIGHT, _USUAL_RUNNER_UP = 0.5, -1.5
+_PRIOR_STRANGERS = 8  # the model's own measure of strangers' spread counts as this many people
 _WALKS_FOR_SPREAD = 12
 _STILL_CROWN = 0.004  # a cosine distance
 
@@ -103,16 +105,19 @@ def weigh(rule: Likeness, learned: Floats, alike: Floats, strict: Floats) -> Flo
 
 
 def weigh_scores(learned: Floats) -> Floats:
-    """A model that was trained on other people is itself evidence that owes nothing to the gallery."""
+    """A model that was trained on other people is itself evidence that owes nothing to the gallery.
+
+    Some probes score widely against everyone, so each is judged by its spread over the people it is not.
+    """
     scores, people = np.log(learned.astype(np.float64)), learned.shape[1]
-    limit = _SCORE + _PER_DOUBLING * np.log2(people)
+    others = np.sort(scores, axis=1)[:, 1:]
+    spread = np.sqrt(
+        (_PRIOR_STRANGERS + (others**2).sum(axis=1, keepdims=True)) / (_PRIOR_STRANGERS + people - 1)
+    )
     # A runner-up at another view, or none, says no more than an ordinary stranger would.
-    runner_up = (
-        np.minimum(_least_of_others(scores), limit + _USUAL_LEAD + 1) if people > 1 else limit + _USUAL_LEAD
-    )
-    return np.asarray(
-        np.exp((scores + _LEAD_WEIGHT * (scores - runner_up + _USUAL_LEAD) - limit) / _SCORE_SPREAD)
-    )
+    runner_up = np.minimum(_least_of_others(scores), _USUAL_RUNNER_UP) if people > 1 else _USUAL_RUNNER_UP
+    evidence = (scores + _LEAD_WEIGHT * (scores - runner_up)) / ((1 + _LEAD_WEIGHT) * spread)
+    return np.asarray(np.exp((evidence - _SCORE - _PER_DOUBLING * np.log2(people)) / _SCORE_SPREAD))
 
 
 def _least_of_others(distances: Floats) -> Floats:
