@@ -9,18 +9,23 @@ from .jobs.arrays import segment as segment
 from .jobs.arrays import templates as templates
 from .jobs.build import BuildSummary as BuildSummary
 from .jobs.build import build_cache as build_cache
+from .jobs.evaluating import evaluate as evaluate
+from .jobs.evaluating import submission as submission
+from .jobs.export import ExportSummary as ExportSummary
+from .jobs.export import export as export
 from .jobs.gallery import Gallery as Gallery
 from .jobs.gallery import Identification as Identification
 from .jobs.reading import read_walks as read_walks
 from .jobs.scoring import score as score
 from .jobs.scoring import sweep as sweep
+from .jobs.training import train as train
 from .methods.registry import register_method as register_method
 from .recognition.calibration import Calibration as Calibration
 from .reports.report import report as report
+from .reports.saving import save as save
 from .reports.stages import inspect as inspect
 from .settings import Settings as Settings
+from .store.models import install_models as install_models
 from .walks.walk import Walk as Walk
 
 __version__: str
-from .jobs.training import train as train
-from .store.models import install_models as install_models

@@ -1,11 +1,12 @@
 """Tables as text, JSON, CSV, Markdown and LaTeX. Users' names stay plain text in each."""
 
 import csv
+import html
 import io
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from .text import plain
 
 Format = Literal["table", "json", "csv", "markdown", "latex"]
 
+_COLUMN_POINTS, _LONGEST_CELL = 228, 24
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -64,20 +66,58 @@ class Table:
         )
 
     def latex(self) -> str:
-        header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in self.cells())
-        columns = "l" * self.labels + "r" * (len(self.header) - self.labels)
-        body = [
-            rf"\begin{{tabular}}{{{columns}}}",
-            r"\hline",
-            header,
-            r"\hline",
-            *rows,
-            r"\hline",
-            r"\end{tabular}",
+        """It needs no package. A table wider than a paper's column is set in parts, one under another."""
+        cells = self.cells()
+        if any(len(cell) > _LONGEST_CELL for row in cells for cell in row):
+            cells = [
+                [
+                    c
+                    if len(c) <= _LONGEST_CELL
+                    else f"{c[: _LONGEST_CELL // 2 - 1]}...{c[2 - _LONGEST_CELL // 2 :]}"
+                    for c in row
+                ]
+                for row in cells
+            ]
+        widths = [max(map(_points, column)) + 5 for column in zip(*cells, strict=True)]
+        labels, parts = list(range(self.labels)), [list(range(self.labels))]
+        for index in range(self.labels, len(widths)):
+            if parts[-1] != labels and sum(widths[column] for column in [*parts[-1], index]) > _COLUMN_POINTS:
+                parts.append(list(labels))
+            parts[-1].append(index)
+        lines = [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{_latex(self.title)}}}",
+            r"\footnotesize\setlength{\tabcolsep}{2.5pt}",
         ]
-        return "\n".join(
-            [r"\begin{table}", r"\centering", rf"\caption{{{_latex(self.title)}}}", *body, r"\end{table}"]
-        )
+        for part in parts:
+            header, *rows = (" & ".join(_latex(row[column]) for column in part) + r" \\" for row in cells)
+            columns = "l" * self.labels + "r" * (len(part) - self.labels)
+            lines += [
+                rf"\begin{{tabular}}{{{columns}}}",
+                r"\hline",
+                header,
+                r"\hline",
+                *rows,
+                r"\hline",
+                r"\end{tabular}\par\smallskip",
+            ]
+        return "\n".join([*lines, r"\end{table}"])
+
+    def html(self) -> str:
+        header, *rows = ([html.escape(cell) for cell in row] for row in self.cells())
+        lines = [
+            f"<tr><th>{'</th><th>'.join(header)}</th></tr>",
+            *(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows),
+        ]
+        # The classes keep a notebook from reading text between dollar signs as maths.
+        caption = f"<caption>{html.escape(plain(self.title))}</caption>"
+        return f'<table class="tex2jax_ignore mathjax_ignore">{caption}{"".join(lines)}</table>'
+
+
+def _points(text: str) -> float:
+    """About how wide LaTeX sets it, at 8 or 9 points."""
+    return sum(7.3 if mark.isupper() or mark in "mw%&_" else 3.1 if mark in " .-il" else 4.7 for mark in text)
 
 
 def _markdown(text: str) -> str:
@@ -93,6 +133,12 @@ def _spreadsheet_safe(value: Any) -> Any:
     if isinstance(value, list):
         value = " ".join(value)
     return f"'{plain(value)}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+
+
+def as_csv(rows: Iterable[Iterable[Any]]) -> str:
+    out = io.StringIO()
+    csv.writer(out, lineterminator="\n").writerows(map(_spreadsheet_safe, row) for row in rows)
+    return out.getvalue()
 
 
 class Printable(ABC):
@@ -122,10 +168,8 @@ class Printable(ABC):
         if format == "json":
             return json.dumps(self.as_json(), default=vars)
         if format == "csv":
-            records, out = [record | self.settings for record in self.records()], io.StringIO()
-            rows = [records[0], *(record.values() for record in records)]
-            csv.writer(out, lineterminator="\n").writerows(map(_spreadsheet_safe, row) for row in rows)
-            return out.getvalue().rstrip("\n")
+            records = [record | self.settings for record in self.records()]
+            return as_csv([records[0], *(record.values() for record in records)]).rstrip("\n")
         styles: dict[str, tuple[Callable[[Table], str], Callable[[str], str]]] = {
             "table": (Table.text, str),
             "markdown": (Table.markdown, _markdown),
@@ -133,6 +177,10 @@ class Printable(ABC):
         }
         draw, remark = styles[format]
         return "\n\n".join([*map(draw, self.tables()), *map(remark, [*self.notes(), self.provenance()])])
+
+    def _repr_html_(self) -> str:
+        notes = (f'<p class="tex2jax_ignore mathjax_ignore">{html.escape(note)}</p>' for note in self.notes())
+        return "".join([*(table.html() for table in self.tables()), *notes])
 
     def __str__(self) -> str:
         return self.render()

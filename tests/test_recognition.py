@@ -165,6 +165,10 @@ def test_class_means(names):
     )
 
 
+def ranking(distances, relevant):
+    return metrics.ranking(np.where(relevant, distances, np.inf), np.where(relevant, np.inf, distances))
+
+
 @given(st.integers(0, 999), st.sampled_from([1, 9]))
 def test_metrics_match_scikit_learn(seed, decimals):
     random = np.random.default_rng(seed)
@@ -172,7 +176,7 @@ def test_metrics_match_scikit_learn(seed, decimals):
     same = truth[:, None] == owners
     found = (random.random(same.shape) - 0.4 * same).round(decimals)
     expected = [average_precision_score(row, -scores) for row, scores in zip(same, found, strict=True)]
-    np.testing.assert_allclose(metrics.average_precisions(found, same), expected)
+    np.testing.assert_allclose(ranking(found, same).precision, expected)
 
     genuine, impostors = found[same], np.sort(found[~same])
     curve = metrics.roc(
@@ -180,16 +184,17 @@ def test_metrics_match_scikit_learn(seed, decimals):
     )
     false, true, _ = roc_curve(same.ravel(), -found.ravel(), drop_intermediate=False)
     assert curve.true_accepts_at(0.01) == pytest.approx(true[false <= 0.01].max())
+    assert (genuine <= curve.threshold_at(0.1)).mean() == curve.true_accepts_at(0.1)
     assert curve.equal_error_rate == pytest.approx(np.maximum(false, 1 - true).min())
 
     untied = random.random((60, 8))
-    assert (metrics.ranks(untied, truth) <= 3).mean() == pytest.approx(
+    assert (ranking(untied, truth[:, None] == np.arange(8)).rank <= 3).mean() == pytest.approx(
         top_k_accuracy_score(truth, -untied, k=3, labels=range(8))
     )
 
 
 def test_a_tie_is_not_a_hit():
-    assert metrics.ranks(np.ones((1, 3)), np.array([0])) == 3
+    assert ranking(np.ones((1, 3)), np.array([[True, False, False]])).rank == 3
 
 
 def test_intervals_and_tests_treat_a_subject_as_one_observation():

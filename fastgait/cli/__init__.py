@@ -51,6 +51,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "datasets": data.datasets,
     "build-cache": data.build_cache,
     "score": results.score,
+    "evaluate": results.evaluate,
+    "export": data.export,
     "sweep": results.sweep,
     "report": results.report,
     "train": models.train,

@@ -132,6 +132,56 @@ def _summarise(summary: "BuildSummary") -> None:
             print(f"  {label}: {count:,}")
 
 
+def export(
+    roots: Annotated[list[Path], Argument(metavar="ROOT...", help="Folders, archives or CSV manifests.")],
+    out: Annotated[Path, Option(metavar="FOLDER", help="A new folder, or that of an earlier export.")],
+    size: Annotated[int, Option(metavar="64|128", help="The frames' height and width.")] = 64,
+    dataset: Annotated[
+        str | None, Option(metavar="NAME", help="The layout. Default: recognised from the paths.")
+    ] = None,
+    view: Annotated[
+        list[str] | None, Option(metavar="V", help="Repeat for several. Default: every view.")
+    ] = None,
+    jobs: Annotated[int | None, Option(metavar="N", help="Threads. Default: one a core.")] = None,
+    segmenter: options.Segmenter = None,
+    same_people: Annotated[
+        bool, Option("--same-people", help="Subject 001 is one person under every root.")
+    ] = False,
+    datasets: options.Datasets = None,
+) -> None:
+    """Write normalised silhouettes as OpenGait's pickles. An interrupted run resumes.
+
+    \b
+    Example:
+      fastgait export GaitDatasetB-silh.zip --out casia-b-pkl
+    """
+    from ..jobs.export import export
+
+    with progress("Exporting") as advance:
+        summary = export(
+            roots,
+            out,
+            size=size,
+            views=view or (),
+            dataset=dataset,
+            datasets_file=datasets,
+            segmenter=segmenter,
+            same_people=same_people,
+            jobs=jobs,
+            progress=advance,
+        )
+    for file, cause in summary.unreadable + summary.skipped:
+        say(f"warning: skipped {file}: {cause}.")
+    print(
+        plain(
+            f"{out}: {summary.written:,} sequences written and {summary.kept:,} kept, "
+            f"read as {summary.dataset}"
+        )
+    )
+    if summary.unreadable:
+        raise Exit(3)
+
+
 def datasets(datasets: options.Datasets = None) -> None:
     """List the data sets whose layouts are known."""
     from ..sources.datasets import load_datasets
@@ -178,5 +228,5 @@ def demo(
         with progress("Building") as advance:
             build.build_cache(folder / "walks", folder / "cache.h5", progress=advance)
         scores = scoring.score(folder / "cache.h5")
-    scores.settings["dataset"] = "synthetic"
+    scores.settings |= {"dataset": "synthetic", "unofficial": None}
     print(scores)

@@ -28,7 +28,31 @@ Methods = Annotated[
         help="Repeat for several; a+b fuses two; 'all' takes every one possible. Default: those cached.",
     ),
 ]
-Protocol = Annotated[str, Option(metavar="NAME", help="same-view, cross-view, or one of your own.")]
+Protocol = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="same-view, cross-view, official, or another that `fastgait datasets` lists."
+    ),
+]
+Partition = Annotated[Path | None, Option(metavar="FILE.json", help="A listed split, in OpenGait's format.")]
+Ranks = Annotated[
+    list[str] | None, Option(metavar="K", help="Ranks to show beside rank 1, up to 20, as in 5,10,20.")
+]
+Tables = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="Print only conditions, measures, views or matrices. Repeat for several."),
+]
+Saves = Annotated[
+    list[str] | None,
+    Option(
+        metavar="WHAT=FILE",
+        help="Write probes=F.csv, distances=F.npz, embeddings=F.npz, report=F.html, "
+        "or cmc, roc or matrices as PDF, SVG or PNG. Repeat for several.",
+    ),
+]
+Submission = Annotated[
+    Path | None, Option(metavar="FILE.csv", help="Write GREW's submission file instead of scoring.")
+]
 View = Annotated[str | None, Option(metavar="V", help="Default: the side view, or the only one cached.")]
 Subjects = Annotated[
     str | None, Option(metavar="LIST", help="Count only these people's probes, as in 063-124.")

@@ -1,10 +1,11 @@
-"""Commands that read the cache."""
+"""Commands that score."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from ..errors import FastgaitError
 from ..settings import DEFAULT_CACHE
 from . import options
 
@@ -14,13 +15,17 @@ def score(
     method: options.Methods = None,
     fusion_lambda: options.FusionLambda = 0.5,
     view: options.View = None,
-    protocol: options.Protocol = "same-view",
+    protocol: options.Protocol = None,
+    partition: options.Partition = None,
     subjects: options.Subjects = None,
     match: options.Match = None,
     dimension: Annotated[
         int | None, Option(metavar="N", help="PCA's dimension. Default: from the gallery's size.")
     ] = None,
-    rank: Annotated[int, Option(metavar="K", help="The rank to show beside rank 1, up to 20.")] = 5,
+    rank: options.Ranks = None,
+    table: options.Tables = None,
+    save: options.Saves = None,
+    submission: options.Submission = None,
     compare: Annotated[
         tuple[str, str] | None, Option(metavar="M M", help="Test two methods against each other.")
     ] = None,
@@ -41,20 +46,123 @@ def score(
     """
     from ..jobs import scoring
 
+    if submission:
+        from ..jobs import evaluating
+
+        print(
+            evaluating.submission(submission, method="+".join(method or ()), cache=cache, partition=partition)
+        )
+        return
+    saves = _saves(save, [cache])
     scores = scoring.score(
         cache,
         method or (),
         protocol=protocol,
+        partition=partition,
         view=view,
         subjects=subjects,
         fusion_lambda=fusion_lambda,
         match=match,
         dimension=dimension,
-        rank=rank,
+        rank=_ranks(rank),
+        tables=_tables(table),
         compare=compare,
         datasets_file=datasets,
     )
-    print(scores.render("json" if json else format))
+    _deliver(scores, "json" if json else format, saves)
+
+
+def evaluate(
+    embeddings: Annotated[
+        Path,
+        Argument(metavar="EMBEDDINGS.npz", help="embeddings or distances, with labels, types and views."),
+    ],
+    dataset: Annotated[str | None, Option(metavar="NAME", help="Whose protocol applies.")] = None,
+    protocol: Annotated[str | None, Option(metavar="NAME", help="Default: the data set's benchmark.")] = None,
+    partition: options.Partition = None,
+    metric: Annotated[Literal["euclidean", "cosine"], Option(help="Averaged over the parts.")] = "euclidean",
+    name: Annotated[
+        str | None, Option("--name", metavar="TEXT", help="For tables. Default: the file's.")
+    ] = None,
+    against: Annotated[
+        str | None, Option(metavar="FILE|M", help="Test against another file, or a method in --cache.")
+    ] = None,
+    cache: options.Cache = Path(DEFAULT_CACHE),
+    view: options.View = None,
+    subjects: options.Subjects = None,
+    rank: options.Ranks = None,
+    table: options.Tables = None,
+    save: options.Saves = None,
+    submission: options.Submission = None,
+    format: options.Format = "table",
+    json: options.Json = False,
+    datasets: options.Datasets = None,
+) -> None:
+    """Score your own model's embeddings or distances.
+
+    \b
+    Examples:
+      fastgait evaluate mine.npz --dataset casia-b --against baseline.npz --format latex
+      fastgait evaluate mine.npz --dataset gait3d --partition Gait3D.json --save cmc=cmc.pdf
+      fastgait evaluate mine.npz --dataset grew --submission submission.csv
+    """
+    from ..jobs import evaluating
+
+    if submission:
+        print(
+            evaluating.submission(
+                submission, embeddings, dataset=dataset or "grew", partition=partition, metric=metric
+            )
+        )
+        return
+    saves = _saves(save, [embeddings, Path(against or embeddings)])
+    scores = evaluating.evaluate(
+        embeddings,
+        dataset,
+        protocol=protocol,
+        partition=partition,
+        metric=metric,
+        name=name,
+        against=against,
+        cache=cache,
+        view=view,
+        subjects=subjects,
+        rank=_ranks(rank),
+        tables=_tables(table),
+        datasets_file=datasets,
+    )
+    _deliver(scores, "json" if json else format, saves)
+
+
+def _ranks(given: list[str] | None) -> list[int]:
+    try:
+        return [int(rank) for text in given or () for rank in text.split(",")]
+    except ValueError as error:
+        raise FastgaitError("--rank takes whole numbers, as in 5,10,20.") from error
+
+
+def _tables(given: list[str] | None) -> list[Any]:
+    return [name for text in given or () for name in text.split(",")]
+
+
+def _saves(given: list[str] | None, inputs: list[Path]) -> list[tuple[Any, Path]]:
+    """Checked before the work, so that a slip costs nothing."""
+    from ..reports.saving import check_part
+
+    saves = [(what, Path(file)) for what, _, file in (text.partition("=") for text in given or ())]
+    for what, path in saves:
+        check_part(what, path)
+        if path.resolve() in map(Path.resolve, inputs):
+            raise FastgaitError(f"{path} is an input. Choose another name with --save.")
+    return saves
+
+
+def _deliver(scores: Any, format: str, saves: list[tuple[Any, Path]]) -> None:
+    from ..reports.saving import save
+
+    print(scores.render(format))
+    for what, path in saves:
+        save(scores, what, path)
 
 
 def sweep(
@@ -62,7 +170,8 @@ def sweep(
     cache: options.Cache = Path(DEFAULT_CACHE),
     method: Annotated[str | None, Option(metavar="M", help="Default: flow for lambda, else prw-gei.")] = None,
     view: options.View = None,
-    protocol: options.Protocol = "same-view",
+    protocol: options.Protocol = None,
+    partition: options.Partition = None,
     subjects: options.Subjects = None,
     match: options.Match = None,
     format: options.Format = "table",
@@ -85,6 +194,7 @@ def sweep(
         method,
         view=view,
         protocol=protocol,
+        partition=partition,
         subjects=subjects,
         match=match,
         datasets_file=datasets,
@@ -100,6 +210,8 @@ def report(
     method: options.Methods = None,
     fusion_lambda: options.FusionLambda = 0.5,
     view: options.View = None,
+    protocol: options.Protocol = None,
+    partition: options.Partition = None,
     subjects: options.Subjects = None,
     match: options.Match = None,
     templates: Annotated[
@@ -120,6 +232,8 @@ def report(
         out,
         method or (),
         templates=templates,
+        protocol=protocol,
+        partition=partition,
         fusion_lambda=fusion_lambda,
         view=view,
         subjects=subjects,

@@ -10,26 +10,41 @@ Ints = NDArray[np.intp]
 
 RESAMPLES = 2000
 _RESAMPLES_AT_ONCE = 100
+_ROUNDING = 1e-9
 
 
-def ranks(distances: Floats, truth: Ints) -> Floats:
-    """The place of each row's true column, from 1."""
-    own = distances[np.arange(len(truth)), truth]
-    return np.count_nonzero(distances <= own[:, None], axis=1).astype(float)
+class Ranking(NamedTuple):
+    """For each probe. Without a relevant entry the rank and the distance are infinite, and the rest 0."""
+
+    rank: Floats  # of the nearest relevant entry, from 1
+    distance: Floats  # to that entry
+    precision: Floats  # the mean over the relevant entries
+    last_precision: Floats  # at the farthest of them, which Ye et al. call the inverse negative penalty
 
 
-def average_precisions(distances: Floats, relevant: NDArray[np.bool_]) -> Floats:
-    """Each row's mean precision at its relevant columns."""
-    counts = np.count_nonzero(relevant, axis=1)
-    rows, columns = np.nonzero(relevant)
-    own = np.full((len(distances), counts.max(initial=0)), np.nan, distances.dtype)
-    own[rows, np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]] = distances[rows, columns]
-    total = np.zeros(len(distances))
-    for limit in own.T[:, :, None]:
-        total += np.count_nonzero(own <= limit, axis=1) / np.maximum(
-            np.count_nonzero(distances <= limit, axis=1), 1
-        )
-    return total / np.maximum(counts, 1)
+def ranking(relevant: Floats, others: Floats) -> Ranking:
+    """From each probe's distances to its own entries and to the rest, both padded with infinity.
+
+    Both are sorted in place.
+    """
+    relevant.sort(axis=1)
+    others.sort(axis=1)
+    real = np.isfinite(relevant)
+    own, wrong, counts = _at_most(relevant, relevant), _at_most(others, relevant), real.sum(axis=1)
+    precisions = real * own / (own + wrong)
+    last = precisions[np.arange(len(counts)), counts - 1]
+    rank = np.where(counts > 0, wrong[:, 0] + 1.0, np.inf)
+    return Ranking(rank, relevant[:, 0], precisions.sum(axis=1) / np.maximum(counts, 1), last)
+
+
+def _at_most(ordered: Floats, limits: Floats) -> Ints:
+    """`searchsorted` to the right, in every row at once."""
+    rows, length = np.arange(len(ordered))[:, None], ordered.shape[1]
+    found = np.zeros(limits.shape, np.intp)
+    for power in reversed(range(length.bit_length())):
+        tried = np.minimum(found + (1 << power), length)
+        found = np.where(ordered[rows, tried - 1] <= limits, tried, found)
+    return found
 
 
 class Roc(NamedTuple):
@@ -37,9 +52,15 @@ class Roc(NamedTuple):
 
     false_accepts: Floats
     true_accepts: Floats
+    thresholds: Floats
 
     def true_accepts_at(self, false_accept_rate: float) -> float:
         return float(self.true_accepts[self.false_accepts <= false_accept_rate].max(initial=0))
+
+    def threshold_at(self, false_accept_rate: float) -> float | None:
+        """Distances up to this are accepted. None if no probe can be at that rate."""
+        allowed = self.thresholds[self.false_accepts <= false_accept_rate]
+        return float(allowed[-1]) if allowed.size else None
 
     @property
     def equal_error_rate(self) -> float:
@@ -53,17 +74,24 @@ def roc(genuine: Floats, impostors_within: Ints, impostors: int, attempts: int) 
     """
     order = np.argsort(genuine)
     accepted = np.searchsorted(genuine[order], genuine[order], side="right")
-    return Roc(impostors_within[order] / max(impostors, 1), accepted / max(attempts, 1))
+    return Roc(impostors_within[order] / max(impostors, 1), accepted / max(attempts, 1), genuine[order])
 
 
-def _by_subject(values: Floats, subjects: NDArray[np.generic]) -> tuple[NDArray[np.number], Ints]:
-    groups = np.unique(subjects, return_inverse=True)[1]
-    return np.bincount(groups, values), np.bincount(groups)
+def _by_subject(
+    values: Floats, subjects: NDArray[np.generic], weights: Floats | None
+) -> tuple[NDArray[np.number], NDArray[np.number]]:
+    groups, weights = (
+        np.unique(subjects, return_inverse=True)[1],
+        np.ones(len(values)) if weights is None else weights,
+    )
+    return np.bincount(groups, values * weights), np.bincount(groups, weights)
 
 
-def interval(values: Floats, subjects: NDArray[np.generic]) -> tuple[float, float]:
+def interval(
+    values: Floats, subjects: NDArray[np.generic], weights: Floats | None = None
+) -> tuple[float, float]:
     """A 95% percentile interval for the mean. Subjects are resampled, as one's probes are alike."""
-    sums, counts = _by_subject(values, subjects)
+    sums, counts = _by_subject(values, subjects, weights)
     random, means = np.random.default_rng(0), []
     for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE):
         picks = random.integers(len(sums), size=(_RESAMPLES_AT_ONCE, len(sums)))
@@ -72,11 +100,13 @@ def interval(values: Floats, subjects: NDArray[np.generic]) -> tuple[float, floa
     return float(ordered[RESAMPLES // 40]), float(ordered[-1 - RESAMPLES // 40])
 
 
-def paired_p_value(differences: Floats, subjects: NDArray[np.generic]) -> float:
+def paired_p_value(
+    differences: Floats, subjects: NDArray[np.generic], weights: Floats | None = None
+) -> float:
     """Two-sided, by swapping the two methods' results at random for each subject."""
-    sums = _by_subject(differences, subjects)[0]
-    sums, random, as_large = sums[sums != 0], np.random.default_rng(0), 0
+    sums = _by_subject(differences, subjects, weights)[0]
+    sums, random, as_large = sums[np.abs(sums) > _ROUNDING], np.random.default_rng(0), 0
     for _ in range(5 * RESAMPLES // _RESAMPLES_AT_ONCE):
         signs = random.choice([-1.0, 1.0], size=(_RESAMPLES_AT_ONCE, len(sums)))
-        as_large += int(np.count_nonzero(np.abs(signs @ sums) >= abs(sums.sum())))
+        as_large += int(np.count_nonzero(np.abs(signs @ sums) >= abs(sums.sum()) - _ROUNDING))
     return (as_large + 1) / (5 * RESAMPLES + 1)

@@ -1,167 +1,163 @@
-"""Count a method's trials into results."""
+"""Rank every probe, a block at a time, so that no whole distance matrix is ever needed."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..matchers.algebra import Floats, nearest_per_label
 from . import metrics
-from .results import Matrix, PairedTest, Result
-from .splits import Split
+from .splits import Gallery, Mask, Rows, Split, Texts
 
-_LONGEST_CMC = 20
-_PAIRS_AT_ONCE = 1 << 21
+_PAIRS_COMPARED, _PAIRS_RANKED = 1 << 25, 1 << 20  # at once
+MOST_IMPOSTORS = (
+    1 << 25
+)  # past this many probe-person pairs, the ROC takes them from an even sample of probes
 
 
 @dataclass
 class Trial:
-    """The usable probes against one view's gallery."""
+    """One gallery's entries, which are its walks or its people.
 
-    view: str
-    people: NDArray[np.str_]
-    owners: NDArray[np.intp]  # the person of each column of `entries`
-    entries: NDArray[np.floating]
-    distances: NDArray[np.floating]  # (probes, people)
-    truth: NDArray[np.intp]  # each probe's person, or -1 if the gallery lacks them
+    compare: from positions among the split's usable probes, to their distances from every entry.
+    """
+
+    owners: Texts
+    compare: Callable[[Rows], Floats]
 
 
-@dataclass
+def blocks(split: Split, gallery: Gallery, trial: Trial) -> Iterator[tuple[Rows, Floats]]:
+    """Positions among the split's probes, and their distances."""
+    usable = split.labels.usable[split.probes]
+    asked, among_usable = np.flatnonzero(split.asked(gallery) & usable), np.cumsum(usable) - 1
+    for block in np.array_split(asked, len(asked) * len(trial.owners) // _PAIRS_COMPARED + 1):
+        if block.size:
+            yield block, trial.compare(among_usable[block])
+
+
 class Tally:
-    """Arrays of shape (gallery views, probes), over every probe of the split, with a template or not."""
+    """Arrays of shape (galleries, probes), over every probe of the split, with a template or not."""
 
-    split: Split
-    ranks: NDArray[np.float64]  # infinite without a template or a gallery entry
-    enrolled: NDArray[np.bool_]
-    chosen: NDArray[np.str_]
-    precisions: NDArray[np.float64]
-    genuine: NDArray[np.float32]
-    impostors: dict[str, list[NDArray[np.floating]]]  # blocks of sorted distances, by probe set
+    def __init__(self, split: Split, trials: Iterable[Trial], ranks_only: bool = False) -> None:
+        self.split, shape = split, (len(split.galleries), len(split.probes))
+        self.ranks, self.genuine, self.least = np.full((3, *shape), np.inf)
+        self.precisions, self.last_precisions = np.zeros((2, *shape))
+        self.chosen = np.zeros(shape, split.labels.subjects.dtype)
+        self.impostors: dict[str, list[Floats]] = {name: [] for name in split.probe_sets if not ranks_only}
+        people = len(np.unique(split.people[split.enrolled]))
+        self._sampling = int(self.counted().sum()) * people // MOST_IMPOSTORS + 1
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+            for index, trial in enumerate(trials):
+                entries = _Entries(trial.owners)
+                for probes, distances in blocks(split, split.galleries[index], trial):
+                    count = min(distances.size // _PAIRS_RANKED + 1, len(probes))
+                    parts = np.array_split(probes, count), np.array_split(distances, count)
+                    list(pool.map(partial(self._rank, index, entries), *parts))
 
-    def counted(self, probe_set: str | None = None) -> NDArray[np.bool_]:
-        """Cross-view leaves out probes at the gallery's own view."""
-        split = self.split
-        other_view = np.array(list(split.galleries))[:, None] != split.views[split.probes]
-        return (other_view == split.protocol.cross_view) & (probe_set is None or split.probe_sets[probe_set])
-
-    def subjects(self, counted: NDArray[np.bool_]) -> NDArray[np.str_]:
-        return self.split.subjects[self.split.probes[counted.nonzero()[1]]]
-
-    def rate(self, probe_set: str) -> float:
-        hits = self.ranks[self.counted(probe_set)] == 1
-        return 100 * float(hits.mean()) if hits.size else 0.0
-
-    def results(self, method: str) -> list[Result]:
-        return [self._result(method, name) for name in self.split.set_names if self.counted(name).any()]
-
-    def _result(self, method: str, probe_set: str) -> Result:
-        counted = self.counted(probe_set)
-        ranks, genuine, impostors = self.ranks[counted], self.genuine[counted], self.impostors[probe_set]
-        genuine, pairs = genuine[np.isfinite(genuine)], sum(map(len, impostors))
-        within = np.sum([np.searchsorted(part, genuine, side="right") for part in impostors], axis=0)
-        curve = metrics.roc(genuine, within, pairs, int(self.enrolled[counted].sum()))
-        verifiable = bool(pairs and genuine.size)
-        low, high = metrics.interval((ranks == 1).astype(float), self.subjects(counted))
-        grid = np.geomspace(1e-4, 1, 41)
-        return Result(
-            method=method,
-            probe=probe_set,
-            correct=int((ranks == 1).sum()),
-            total=ranks.size,
-            rank1=self.rate(probe_set),
-            rank1_interval=(100 * low, 100 * high),
-            cmc=[100 * float((ranks <= rank).mean()) for rank in range(1, _LONGEST_CMC + 1)],
-            mean_average_precision=100 * float(self.precisions[counted].mean()),
-            equal_error_rate=100 * curve.equal_error_rate if verifiable else None,
-            true_accepts_at_1_percent=100 * curve.true_accepts_at(0.01) if verifiable else None,
-            roc=[(100 * rate, 100 * curve.true_accepts_at(rate)) for rate in grid.tolist()]
-            if verifiable
-            else [],
-            no_template=int((counted & ~self.split.usable[self.split.probes]).sum()),
-            no_gallery_entry=int((counted & ~self.enrolled).sum()),
+    def _rank(self, index: int, entries: "_Entries", probes: Rows, distances: Floats) -> None:
+        split, rows, others = self.split, np.arange(len(probes))[:, None], distances.copy()
+        columns = entries.of(split.labels.subjects[split.probes[probes]])
+        real = columns >= 0
+        own = np.where(real, distances[rows, columns], np.inf)
+        if split.protocol.pooled and split.protocol.cross_view:
+            # The probe's own entries from its own camera are neither right nor wrong.
+            own[
+                split.cameras[split.galleries[index].rows][columns]
+                == split.cameras[split.probes[probes], None]
+            ] = np.inf
+        others[real.nonzero()[0], columns[real]] = np.inf
+        rival = others.argmin(axis=1)
+        for name, kept in self.impostors.items():
+            sampled = self.counted(name)[index, probes] & ((probes + index) % self._sampling == 0)
+            if sampled.any():
+                pairs = np.sort(nearest_per_label(others[sampled], entries.person_of), axis=None)
+                kept.append(pairs[: np.searchsorted(pairs, np.float32(np.inf))])
+        found, place = metrics.ranking(own, others), (index, probes)
+        self.ranks[place], self.genuine[place], self.precisions[place], self.last_precisions[place] = found
+        self.least[place] = np.minimum(found.distance, others[:, 0])
+        self.chosen[place] = np.where(
+            found.rank == 1, split.labels.subjects[split.probes[probes]], entries.owners[rival]
         )
 
-    def matrices(self, method: str) -> list[Matrix]:
-        split, matrices = self.split, []
-        views = split.views[split.probes]
-        for name in split.set_names:
-            probe_views = sorted(set(views[split.probe_sets[name]].tolist()))
-            cells = [self.ranks[:, (split.probe_sets[name]) & (views == view)] == 1 for view in probe_views]
-            rates = 100 * np.array([cell.mean(axis=1) for cell in cells])
-            across = rates[np.array(probe_views)[:, None] != np.array(list(split.galleries))]
-            if across.size:
-                totals = [cell.shape[1] for cell in cells]
-                matrices.append(
-                    Matrix(
-                        method,
-                        name,
-                        probe_views,
-                        list(split.galleries),
-                        rates.tolist(),
-                        totals,
-                        float(across.mean()),
-                    )
-                )
-        return matrices
+    @cached_property
+    def enrolled(self) -> Mask:
+        """Whether the gallery has an entry of the probe's person that may count."""
+        split, probes = self.split, self.split.probes
+        cameras, found = split.cameras.max() + 1, []
+        for gallery in split.galleries:
+            count = np.bincount(split.people[gallery.rows], minlength=split.people.max() + 1)[
+                split.people[probes]
+            ]
+            if split.protocol.pooled and split.protocol.cross_view:
+                looks = split.people * cameras + split.cameras
+                count -= np.bincount(looks[gallery.rows], minlength=looks.max() + 1)[looks[probes]]
+            found.append(count > 0)
+        return np.array(found)
+
+    @cached_property
+    def asked(self) -> dict[str, Mask]:
+        """By probe set. Cross-view leaves out probes at the gallery's own view."""
+        split, protocol = self.split, self.split.protocol
+        other_view = (
+            np.array([gallery.view for gallery in split.galleries])[:, None] != split.views[split.probes]
+        )
+        across = protocol.pooled | (other_view == protocol.cross_view)
+        return {
+            name: across
+            & members
+            & np.array([name in gallery.serves for gallery in split.galleries])[:, None]
+            for name, members in split.probe_sets.items()
+        }
+
+    @cached_property
+    def _counted(self) -> dict[str | None, Mask]:
+        sets = {
+            name: asked & (self.enrolled | (not self.split.protocol.skip_unmatched))
+            for name, asked in self.asked.items()
+        }
+        return {None: np.any(list(sets.values()), axis=0), **sets}  # type: ignore[dict-item]
+
+    def counted(self, probe_set: str | None = None) -> Mask:
+        return self._counted[probe_set]
+
+    def weights(self, picked: Mask) -> Floats:
+        """For each trial picked.
+
+        Across views, each pair of views weighs the same however many probes it has.
+        """
+        protocol, (galleries, probes) = self.split.protocol, picked.nonzero()
+        if not (protocol.by_probe_view or (protocol.cross_view and not protocol.pooled)):
+            return np.ones(len(probes))
+        cells = galleries * (self.split.cameras.max() + 1) + self.split.cameras[self.split.probes[probes]]
+        counts = np.bincount(cells)
+        return np.asarray(counts.max(initial=0) / counts[cells])
+
+    def percent(self, values: NDArray[Any], picked: Mask) -> float:
+        return 100 * float(np.average(values[picked], weights=self.weights(picked))) if picked.any() else 0.0
+
+    def rate(self, probe_set: str) -> float:
+        return self.percent(self.ranks == 1, self.counted(probe_set))
+
+    def subjects(self, picked: Mask) -> Rows:
+        return self.split.people[self.split.probes[picked.nonzero()[1]]]
 
 
-def tally(split: Split, trials: Iterable[Trial], ranks_only: bool = False) -> Tally:
-    shape = len(split.galleries), len(split.probes)
-    found = Tally(
-        split,
-        np.full(shape, np.inf),
-        np.zeros(shape, bool),
-        np.zeros(shape, split.subjects.dtype),
-        np.zeros(shape),
-        np.full(shape, np.nan, np.float32),
-        {name: [] for name in split.set_names},
-    )
-    usable = np.flatnonzero(split.usable[split.probes])
-    for index, trial in enumerate(trials):
-        known = trial.truth >= 0
-        found.ranks[index, usable] = np.where(known, metrics.ranks(trial.distances, trial.truth), np.inf)
-        if ranks_only:
-            continue
-        found.enrolled[index] = np.isin(split.subjects[split.probes], trial.people)
-        found.chosen[index, usable] = trial.people[trial.distances.argmin(axis=1)]
-        found.genuine[index, usable[known]] = trial.distances[known.nonzero()[0], trial.truth[known]]
-        if trial.entries is trial.distances:
-            found.precisions[index] = 1 / found.ranks[index]
-        else:
-            found.precisions[index, usable] = metrics.average_precisions(
-                trial.entries, trial.truth[:, None] == trial.owners
-            )
-        for name, parts in found.impostors.items():
-            picked = np.flatnonzero(found.counted(name)[index, usable])
-            blocks = np.array_split(picked, len(picked) * len(trial.people) // _PAIRS_AT_ONCE + 1)
-            with ThreadPoolExecutor() as pool:
-                parts += pool.map(partial(_impostors, trial), blocks)
-    return found
+class _Entries:
+    def __init__(self, owners: Texts) -> None:
+        self.owners, (self._people, self.person_of) = owners, np.unique(owners, return_inverse=True)
+        self._order, self._counts = np.argsort(self.person_of, kind="stable"), np.bincount(self.person_of)
+        self._starts = np.cumsum(self._counts) - self._counts
 
-
-def _impostors(trial: Trial, probes: NDArray[np.intp]) -> NDArray[np.floating]:
-    """These probes' distances to other people, sorted."""
-    others, own = trial.distances[probes], trial.truth[probes]
-    others[own >= 0, own[own >= 0]] = np.inf
-    others = others.reshape(-1)
-    others.sort()
-    return others[: others.size - int((own >= 0).sum())]
-
-
-def compare(names: tuple[str, str], first: Tally, second: Tally) -> list[PairedTest]:
-    comparisons = []
-    for name in [*first.split.set_names, None]:
-        counted = first.counted(name)
-        if counted.any():
-            gains, subjects = (
-                (first.ranks[counted] == 1) - (second.ranks[counted] == 1).astype(float),
-                first.subjects(counted),
-            )
-            low, high = metrics.interval(gains, subjects)
-            p_value = metrics.paired_p_value(gains, subjects)
-            comparisons.append(
-                PairedTest(*names, name or "all", 100 * float(gains.mean()), (100 * low, 100 * high), p_value)
-            )
-    return comparisons
+    def of(self, subjects: Texts) -> Rows:
+        """Each subject's columns, padded with -1."""
+        people = np.minimum(np.searchsorted(self._people, subjects), len(self._people) - 1)
+        counts = self._counts[people] * (self._people[people] == subjects)
+        steps = np.arange(max(counts.max(), 1))
+        return np.where(
+            steps < counts[:, None], self._order.take(self._starts[people, None] + steps, mode="clip"), -1
+        )

@@ -284,7 +284,13 @@ class _Run:
         features = [feature for feature in self._features if lacking is None or feature.name in lacking]
         if features or not journal.was_clean(digest):
             future = self._workers.submit(
-                process_clip, clip, features, self._plan.settings, dataset, Choice(self._plan.segmenter)
+                process_clip,
+                clip,
+                label,
+                features,
+                self._plan.settings,
+                dataset,
+                Choice(self._plan.segmenter),
             )
             size = sum(len(content) for _, _, content in clip.files if isinstance(content, bytes))
             self._later(partial(self._record, source.name, clip.name, digest, future), size)

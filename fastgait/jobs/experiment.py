@@ -1,6 +1,8 @@
 """Run methods on one split of a cache, fitting each part once however many methods and sweeps use it."""
 
+import json
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -8,9 +10,10 @@ from ..errors import FastgaitError
 from ..evaluation.splits import Split
 from ..evaluation.tally import Trial
 from ..matchers.algebra import Floats, Rows
-from ..methods.method import Method, Template, fused
+from ..matchers.plain import Plain
+from ..methods.method import Method, Part, Template, fused
 from ..methods.registry import METHODS, expand_methods
-from ..recognition.recogniser import Match, Recogniser, nearest_per_label
+from ..recognition.recogniser import Match, Recogniser
 from ..recognition.samples import Reader, Samples
 from ..settings import PERSON
 from ..store.cache import Cache
@@ -22,12 +25,12 @@ class Experiment:
         self.match = match or ("nearest" if split.protocol.match == "nearest" else None)
         self.training = self._samples(split.train)
         self.training.views = split.views[split.train]
-        self.training.apart = not np.isin(split.train, np.concatenate(list(split.galleries.values()))).any()
-        self.probes = self._samples(split.probes[split.usable[split.probes]])
-        self.galleries = {
-            view: self.training if np.array_equal(rows, split.train) else self._samples(rows)
-            for view, rows in split.galleries.items()
-        }
+        self.training.apart = not np.isin(split.train, split.enrolled).any()
+        self.probes = self._samples(split.probes[split.labels.usable[split.probes]])
+        self.galleries = [
+            self.training if np.array_equal(g.rows, split.train) else self._samples(g.rows)
+            for g in split.galleries
+        ]
         self._unregistered: dict[str, Method] = {}
 
     def _samples(self, rows: Rows) -> Samples:
@@ -35,7 +38,7 @@ class Experiment:
             self.cache.templates,
             set(self.cache.signatures) - set(self.cache.incomplete),
             rows,
-            self.split.subjects[rows],
+            self.split.labels.subjects[rows],
             outlined=self.cache.segmenters[rows] == PERSON,
         )
 
@@ -47,7 +50,7 @@ class Experiment:
         return other
 
     def _all_samples(self) -> list[Samples]:
-        return [self.training, self.probes, *self.galleries.values()]
+        return [self.training, self.probes, *self.galleries]
 
     def method(self, name: str) -> Method:
         """One method, or a fusion such as "gei+flow"."""
@@ -58,7 +61,15 @@ class Experiment:
         if name not in METHODS and name in cache.signatures and name in cache.header["methods"]:
             # Users' methods can be scored from the cache without being registered.
             self.require(name, {name})
-            return self._unregistered.setdefault(name, Method.of(Template(name, np.asarray)))
+            metric, template = json.loads(cache.signatures[name]).get("matcher"), Template(name, np.asarray)
+            if metric == "own":
+                raise FastgaitError(
+                    f"{name} has a matcher of your own. Register it and score from Python, "
+                    "or choose another --method."
+                )
+            return self._unregistered.setdefault(
+                name, Method(name, (Part(template, Plain(metric)) if metric else Part(template),))
+            )
         if name == "all" or not METHODS[expand_methods([name])[0]].parts:
             raise FastgaitError(
                 f"{name} cannot be scored like that. See `fastgait sweep --help` and `fastgait score --help`."
@@ -97,29 +108,28 @@ class Experiment:
                 [part for method in methods for part in (*method.parts, *(method.outlined or method).parts)]
             )
 
-    def recognisers(self, method: Method, fusion_lambda: float) -> Iterator[tuple[str, Recogniser]]:
-        """One for each view's gallery."""
-        for view, gallery in self.galleries.items():
+    def recognisers(self, method: Method, fusion_lambda: float) -> Iterator[Recogniser]:
+        """One for each gallery."""
+        for gallery in self.galleries:
             yield (
-                view,
                 Recogniser(method, self.match, fusion_lambda, self.dimension)
                 .fit(self.training)
-                .enrol(gallery),
+                .enrol(gallery)
             )
 
-    def trial(self, view: str, recogniser: Recogniser, entries: Floats) -> Trial:
-        people, subjects = recogniser.people, self.probes.people
-        places = np.minimum(np.searchsorted(people, subjects), len(people) - 1)
-        truth = np.where(people[places] == subjects, places, -1)
-        return Trial(
-            view,
-            people,
-            recogniser.person_of,
-            entries,
-            nearest_per_label(entries, recogniser.person_of),
-            truth,
-        )
-
     def run(self, method: Method, fusion_lambda: float) -> Iterator[Trial]:
-        for view, recogniser in self.recognisers(method, fusion_lambda):
-            yield self.trial(view, recogniser, recogniser.compare(self.probes))
+        for recogniser in self.recognisers(method, fusion_lambda):
+            yield Trial(recogniser.owners, partial(self._compare, recogniser))
+
+    def _compare(self, recogniser: Recogniser, picked: Rows) -> Floats:
+        return recogniser.compare(self.probes, picked if len(picked) < len(self.probes) else slice(None))
+
+    def embedded(self, method: Method, rows: Rows) -> Floats:
+        """Each part's rows, side by side."""
+        recogniser, samples = next(self.recognisers(method, 0.5)), self._samples(rows)
+        return np.hstack(
+            [
+                samples.embedded(part, matcher).reshape(len(rows), -1)
+                for part, matcher in zip(recogniser.parts, recogniser.matchers, strict=True)
+            ]
+        )

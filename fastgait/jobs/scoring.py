@@ -4,14 +4,18 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from .. import __version__
 from ..errors import FastgaitError
-from ..evaluation import tally
-from ..evaluation.results import Scores, Sweep
+from ..evaluation import summary
+from ..evaluation.details import Details
+from ..evaluation.partition import read_partition
+from ..evaluation.results import Scores, Sweep, TableName
 from ..evaluation.splits import split
+from ..evaluation.tally import Tally, Trial
+from ..matchers.algebra import Floats, Rows
 from ..methods import flow, prw_gei
 from ..methods.registry import METHODS
 from ..settings import DEFAULT_CACHE, PathLike
@@ -29,6 +33,7 @@ class Study:
     experiment: Experiment
     fusion_lambda: float
     settings: dict[str, Any]
+    options: dict[str, Any]  # with which `study` opens it again
 
     def methods(self, asked: str | Iterable[str]) -> list[str]:
         """With none asked, those the cache was built for; with "all", every one that its templates allow."""
@@ -57,24 +62,25 @@ class Study:
             )
         return list(dict.fromkeys(names))
 
-    def tallies(self, methods: list[str]) -> Iterator[tuple[str, tally.Tally]]:
+    def tallies(self, methods: list[str]) -> Iterator[tuple[str, Tally]]:
         chosen = list(map(self.experiment.method, methods))
         for index, method in enumerate(chosen):
             self.experiment.keep_only(chosen[index:])
-            yield (
-                method.name,
-                tally.tally(self.experiment.split, self.experiment.run(method, self.fusion_lambda)),
-            )
+            yield method.name, Tally(self.experiment.split, self.experiment.run(method, self.fusion_lambda))
 
-    def scores(self, methods: list[str], rank: int = 5) -> tuple[Scores, dict[str, tally.Tally]]:
-        scores, tallies = Scores([], self.settings, copies=self.experiment.split.copies, rank=rank), {}
-        for name, counted in self.tallies(methods):
-            scores.results += counted.results(name)
-            scores.matrices += counted.matrices(name)
-            counted.impostors.clear()
-            tallies[name] = counted
-        if not scores.results:
-            raise FastgaitError("No probe has a gallery at another view. Add more views with build-cache.")
+    def details(self, label: str, method: str, tally: Tally) -> Details:
+        cache = self.experiment.cache
+        return Details(
+            label,
+            tally,
+            partial(_reopened, cache.path.resolve(), cache.header["state"], self.options, method),
+        )
+
+    def scores(self, methods: list[str], rank: summary.Ranks = None) -> tuple[Scores, dict[str, Tally]]:
+        scores, tallies = summary.empty_scores(self.experiment.split, self.settings, rank), {}
+        for name, tally in self.tallies(methods):
+            summary.add(scores, name, tally)
+            tallies[name], scores._details[name] = tally, self.details(name, name, tally)
         protocol = self.experiment.split.protocol
         ours = {"view": self.settings["views"][0], "subjects": self.settings["gallery_subjects"]}
         if ours.items() >= protocol.published_for.items() and not self.settings["subjects"]:
@@ -100,17 +106,39 @@ class Study:
                 self.experiment, chosen
             )
         part = self.experiment.split
-        tallies = {value: tally.tally(part, trials, ranks_only=True) for value, trials in points}
-        rates = {name: [counted.rate(name) for counted in tallies.values()] for name in part.set_names}
+        tallies = {value: Tally(part, trials, ranks_only=True) for value, trials in points}
+        rates = {name: [counted.rate(name) for counted in tallies.values()] for name in part.probe_sets}
         swept = {"lambda": "fusion_lambda", "dimension": "dimension", "psi": "psi_threshold"}[parameter]
         return Sweep(chosen.name, parameter, list(tallies), rates, self.settings | {swept: "swept"})
+
+
+@dataclass
+class _Cached:
+    opened: Study
+    method: str
+
+    def trials(self) -> Iterator[Trial]:
+        experiment = self.opened.experiment
+        return experiment.run(experiment.method(self.method), self.opened.fusion_lambda)
+
+    def embedded(self, rows: Rows) -> Floats:
+        return self.opened.experiment.embedded(self.opened.experiment.method(self.method), rows)
+
+
+@contextmanager
+def _reopened(cache: Path, state: str, options: dict[str, Any], method: str) -> Iterator[_Cached]:
+    with study(cache, **options) as opened:
+        if opened.experiment.cache.header["state"] != state:
+            raise FastgaitError(f"{cache} has changed since it was scored. Score it again.")
+        yield _Cached(opened, method)
 
 
 @contextmanager
 def study(
     cache: PathLike,
     *,
-    protocol: str = "same-view",
+    protocol: str | None = None,
+    partition: PathLike | None = None,
     view: str | None = None,
     subjects: str | None = None,
     fusion_lambda: float = 0.5,
@@ -118,6 +146,7 @@ def study(
     dimension: int | None = None,
     datasets_file: PathLike | None = None,
 ) -> Iterator[Study]:
+    options = {key: value for key, value in locals().items() if key != "cache"}
     if not 0 <= fusion_lambda <= 1:
         raise FastgaitError(
             f"The fusion weight λ must lie between 0 and 1, not {fusion_lambda}. The paper uses 0.5."
@@ -128,52 +157,59 @@ def study(
         raise FastgaitError(f"The PCA dimension must be at least 1, not {dimension}.")
     with Cache(Path(cache)) as opened:
         dataset = opened.dataset(Path(datasets_file) if datasets_file else None)
-        part = split(opened.labels(), dataset, protocol, view, subjects)
+        listed = read_partition(Path(partition)) if partition else None
+        protocol = protocol or (
+            "same-view" if "same-view" in dataset.protocols and not listed else dataset.benchmark
+        )
+        part = split(opened.labels(), dataset, protocol, view, subjects, listed)
+        if part.protocol.pooled and part.protocol.cross_view and (match or part.protocol.match) != "nearest":
+            raise FastgaitError(f"{part.name} leaves out single gallery walks, so it needs --match nearest.")
         settings = {
-            "fastgait": __version__,
+            **summary.described(part, dataset, listed, subjects, match),
             "built_by": opened.header["fastgait"],
-            "dataset": dataset.name,
-            "protocol": protocol,
-            "views": list(part.galleries),
-            "gallery_subjects": len(
-                {subject for rows in part.galleries.values() for subject in part.subjects[rows].tolist()}
-            ),
-            "subjects": subjects,
-            "match": match or part.protocol.match,
             "fusion_lambda": fusion_lambda,
             "dimension": dimension or "auto",
             **opened.header["settings"],
         }
-        yield Study(Experiment(opened, part, match, dimension), fusion_lambda, settings)
+        yield Study(Experiment(opened, part, match, dimension), fusion_lambda, settings, options)
 
 
 def score(
     cache: PathLike = DEFAULT_CACHE,
     methods: str | Iterable[str] = (),
     *,
-    protocol: str = "same-view",
+    protocol: str | None = None,
+    partition: PathLike | None = None,
     view: str | None = None,
     subjects: str | None = None,
     fusion_lambda: float = 0.5,
     match: Match | None = None,
     dimension: int | None = None,
-    rank: int = 5,
+    rank: summary.Ranks = None,
+    tables: Iterable[TableName] = (),
     compare: tuple[str, str] | None = None,
     datasets_file: PathLike | None = None,
 ) -> Scores:
     """Score `methods` (default: those cached); "a+b" fuses two.
 
-    subjects: count only these people's probes, as in "063-124". The gallery stays whole.
-    match: to each person's "mean" or "nearest" walk. Default: the protocol's.
-    dimension: PCA's. Default: from the gallery's size.
-    rank: the rank, up to 20, that tables show beside rank 1.
-    compare: two methods for a paired test.
+    Args:
+        protocol: default: "same-view". "official" is the data set's benchmark.
+        partition: the listed split, in OpenGait's JSON format.
+        view: default: the side view, or the only one cached.
+        subjects: count only these people's probes, as in "063-124". The gallery stays whole.
+        match: to each person's "mean" or "nearest" walk. Default: the protocol's.
+        dimension: PCA's. Default: from the gallery's size.
+        rank: one or several, up to 20, that tables show beside rank 1.
+        tables: which to print, of "conditions", "measures", "views" and "matrices".
+        compare: two methods for a paired test.
+
+    Example:
+        print(fastgait.score("casia.h5", "anyview", protocol="cross-view"))
     """
-    if not 1 <= rank <= 20:
-        raise FastgaitError(f"The rank must lie between 1 and 20, not {rank}.")
     with study(
         cache,
         protocol=protocol,
+        partition=partition,
         view=view,
         subjects=subjects,
         fusion_lambda=fusion_lambda,
@@ -183,8 +219,9 @@ def score(
     ) as opened:
         names = opened.methods(methods or compare or ())
         scores, tallies = opened.scores(list(dict.fromkeys([*names, *(compare or ())])), rank)
+        scores.shown = list(tables)
         if compare:
-            scores.comparisons = tally.compare(compare, tallies[compare[0]], tallies[compare[1]])
+            scores.comparisons = summary.compare(compare, tallies[compare[0]], tallies[compare[1]])
         return scores
 
 

@@ -22,16 +22,16 @@ Points = Iterator[tuple[float, Iterable[Trial]]]
 def over_lambda(experiment: Experiment, method: Method) -> Points:
     if not method.uses_lambda:
         raise FastgaitError(f"λ weights the parts of flow, and {method.name} has none. Leave out --method.")
-    views = [
-        (view, one, list(one.part_distances(experiment.probes)))
-        for view, one in experiment.recognisers(method, 0.5)
+    galleries = [
+        (one.owners, list(one.part_distances(experiment.probes)))
+        for one in experiment.recognisers(method, 0.5)
     ]
     for step in range(11):
         yield (
             step / 10,
             [
-                experiment.trial(view, one, fuse(method.weights(step / 10), parts))
-                for view, one, parts in views
+                Trial(owners, fuse(method.weights(step / 10), parts).__getitem__)
+                for owners, parts in galleries
             ],
         )
 
@@ -53,7 +53,7 @@ def over_dimension(experiment: Experiment, method: Method, fusion_lambda: float)
             matcher = wide.training.fitted(part, wide.dimension)
             assert isinstance(matcher, Subspace)
             matcher.narrow(dimension)
-        yield dimension, list(wide.run(method, fusion_lambda))
+        yield dimension, wide.run(method, fusion_lambda)
 
 
 def over_psi(experiment: Experiment, method: Method) -> Points:

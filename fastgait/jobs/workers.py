@@ -17,25 +17,44 @@ import numpy as np
 from ..errors import FastgaitError, UnreadableError
 from ..methods.method import Template
 from ..settings import Settings
-from ..sources.clips import Clip
+from ..sources.clips import Clip, Label
 from ..sources.datasets import Dataset
-from ..store.container import Packed, pack
+from ..store.container import pack
 from ..store.journal import WalkRecord
+from ..walks.walk import Walk
 from .segmenters import WORDS, Choice
 
 _WORKER_WAIT_SECONDS = 20
 
 
 class Outcome(NamedTuple):
-    walks: list[tuple[WalkRecord, dict[str, Packed]]]
+    walks: list[tuple[WalkRecord, Any]]  # with what was made of each
     problems: list[tuple[str, str]]
     why_empty: str = ""
 
 
 def process_clip(
-    clip: Clip, features: list[Template], settings: Settings, dataset: Dataset, segmenter: Choice
+    clip: Clip,
+    label: Label,
+    features: list[Template],
+    settings: Settings,
+    dataset: Dataset,
+    segmenter: Choice,
 ) -> Outcome:
     """Every build runs this same function on each clip, wherever it runs."""
+    return made_of_walks(
+        clip,
+        settings,
+        dataset,
+        segmenter,
+        lambda walk: {f.name: pack(f.compute(walk, label)) for f in features},
+    )
+
+
+def made_of_walks(
+    clip: Clip, settings: Settings, dataset: Dataset, segmenter: Choice, make: Callable[[Walk], Any]
+) -> Outcome:
+    """A clip with no walk gives one empty record."""
     from ..walks.extract import Extraction
 
     extraction = Extraction(clip, settings, dataset.cropped, dataset.frame_rate, segmenter)
@@ -54,24 +73,14 @@ def process_clip(
                 len(extraction.problems),
                 walk.segmenter,
             )
-            walks.append((record, {feature.name: pack(feature.compute(walk)) for feature in features}))
+            walks.append((record, make(walk)))
     except UnreadableError as error:
         return Outcome([(WalkRecord(unreadable=1), {})], [*clip.problems, (clip.name, str(error))])
     if not walks:
-        return Outcome(
-            [
-                (
-                    WalkRecord(
-                        frames=extraction.frames,
-                        unreadable=len(extraction.problems),
-                        segmenter=extraction.segmenter,
-                    ),
-                    {},
-                )
-            ],
-            extraction.problems,
-            WORDS[extraction.why_none],
+        record = WalkRecord(
+            frames=extraction.frames, unreadable=len(extraction.problems), segmenter=extraction.segmenter
         )
+        return Outcome([(record, {})], extraction.problems, WORDS[extraction.why_none])
     walks.sort(key=lambda walk: walk[0])
     return Outcome(
         walks if dataset.every_pass else [max(walks, key=lambda walk: walk[0].used_frames)],

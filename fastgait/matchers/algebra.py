@@ -56,3 +56,13 @@ def sharpener(directions: int, amount: float) -> Floats:
     harmonics = np.arange(directions // 2 + 1)
     gains = (1 - amount * np.exp(-0.5 * (np.pi * harmonics / 12) ** 2)) * (harmonics <= _FINEST_RIPPLE)
     return np.fft.irfft(np.fft.rfft(np.eye(directions)) * gains, directions).astype(np.float32)
+
+
+def nearest_per_label(distances: Floats, labels: Labels) -> Floats:
+    """For each label, the least of the columns that carry it."""
+    if np.array_equal(labels, np.arange(len(labels))):
+        return distances
+    order = np.argsort(labels, kind="stable")
+    return np.minimum.reduceat(
+        distances[:, order], np.flatnonzero(np.diff(labels[order], prepend=-1)), axis=1
+    )

@@ -14,6 +14,7 @@ from ..matchers.likeness import Likeness
 from ..matchers.matcher import Matcher, Pretrained
 from ..matchers.subspace import Subspace
 from ..settings import Settings
+from ..sources.clips import Label
 from ..walks.walk import Walk
 
 
@@ -39,8 +40,11 @@ class Template:
     def settle(self, signature: str) -> None:
         """Told once a build has stored templates under this signature."""
 
-    def compute(self, walk: Walk) -> NDArray[Any]:
-        template = np.atleast_1d(self.function(walk))
+    def _call(self, walk: Walk, label: Label | None) -> ArrayLike:
+        return self.function(walk)
+
+    def compute(self, walk: Walk, label: Label | None = None) -> NDArray[Any]:
+        template = np.atleast_1d(self._call(walk, label))
         if template.dtype.kind not in "biuf" or not template.size or not np.isfinite(template).all():
             raise FastgaitError(f"The method {self.name} must return an array of finite numbers.")
         return np.ascontiguousarray(template, np.uint8 if template.dtype == np.uint8 else "<f4")

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable
+from typing import Any, get_args
 
 from numpy.typing import ArrayLike
 
 from ..errors import FastgaitError
-from ..walks.walk import Walk
+from ..matchers.plain import Metric, Plain
 from . import (
     aei,
     anyview,
@@ -22,7 +23,7 @@ from . import (
     robust,
     svb_frieze,
 )
-from .method import Method, Template
+from .method import Method, Part, Template
 from .own import OwnTemplate
 
 METHODS = {
@@ -50,12 +51,23 @@ DEFAULT_METHODS = tuple(module.METHOD.name for module in (gei, prw_gei, flow, ro
 _BUILT_IN = frozenset({"all", *METHODS, *(t.name for method in METHODS.values() for t in method.templates)})
 
 
-def register_method(name: str, function: Callable[[Walk], ArrayLike], *, version: str = "") -> None:
+def register_method(
+    name: str,
+    function: Callable[..., ArrayLike],
+    *,
+    version: str = "",
+    matcher: Any = None,
+    labels: bool = False,
+) -> None:
     """Add a method of your own, which is then cached, scored and usable in galleries like the others.
 
     Args:
         name: lower-case letters, digits, - and _.
-        function: turns a `Walk` into an array of one fixed shape, which is matched by PCA and LDA.
+        function: turns a `Walk` into an array of one fixed shape.
+        matcher: by default PCA and LDA. "euclidean" or "cosine" match the arrays as they are. An object with
+            scikit-learn's `fit` and `transform` is copied and fitted, and its output matched by distance.
+        labels: call `function(walk, label)`, where the label has a `subject`, a `take` and a `view`. Such a
+            method is computed again by every build.
         version: stands for whatever fastgait cannot see into, such as a file that the function reads.
             Without it such a method is computed again by every build.
 
@@ -68,7 +80,19 @@ def register_method(name: str, function: Callable[[Walk], ArrayLike], *, version
         )
     if not callable(function):
         raise FastgaitError(f"The method {name} needs a function that takes a Walk.")
-    METHODS[name] = Method.of(OwnTemplate(name, function, label=version))
+    is_metric = isinstance(matcher, str) and matcher in get_args(Metric)
+    if not (matcher is None or is_metric or (hasattr(matcher, "fit") and hasattr(matcher, "transform"))):
+        raise FastgaitError(
+            f"The matcher of {name} must be 'euclidean', 'cosine', or have fit and transform."
+        )
+    kind = "" if matcher is None else matcher if is_metric else "own"
+    template = OwnTemplate(name, function, label=version, sees_labels=labels, matcher=kind)
+    part = (
+        Part(template)
+        if matcher is None
+        else Part(template, Plain(matcher) if is_metric else Plain(transformer=matcher))
+    )
+    METHODS[name] = Method(name, (part,))
 
 
 def expand_methods(names: Iterable[str]) -> list[str]:

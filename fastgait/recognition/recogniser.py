@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..matchers.algebra import Floats, Labels, Rows, class_means
+from ..matchers.algebra import Floats, Labels, Rows, class_means, nearest_per_label
 from ..matchers.matcher import Matcher
 from ..methods.method import Method
 from . import naming
@@ -17,6 +17,7 @@ from .samples import Samples
 Match = Literal["mean", "nearest", "looks"]
 _WALKS_FOR_NORMALISER = 500
 _PROBES_AT_ONCE = 256
+_ALL = slice(None)
 
 
 class Recogniser:
@@ -36,11 +37,11 @@ class Recogniser:
 
     def fit(self, training: Samples) -> Self:
         self._choose_parts(2 * int(training.by_network.sum()) > len(training))
-        self.matchers: list[Matcher] = [training.fitted(part, self.dimension) for part in self._parts]
+        self.matchers: list[Matcher] = [training.fitted(part, self.dimension) for part in self.parts]
         return self
 
     def _choose_parts(self, outlined: bool) -> None:
-        self._outlined, self._parts = outlined, ((outlined and self.method.outlined) or self.method).parts
+        self._outlined, self.parts = outlined, ((outlined and self.method.outlined) or self.method).parts
 
     def enrol(self, gallery: Samples) -> Self:
         self._gallery = gallery
@@ -76,7 +77,7 @@ class Recogniser:
         entry_of = np.unique(gallery.people, return_inverse=True)[1]
         if self.match == "looks":
             kinds = (
-                self.matchers[0].looks(gallery.embedded(self._parts[0], self.matchers[0])) * 2
+                self.matchers[0].looks(gallery.embedded(self.parts[0], self.matchers[0])) * 2
                 + gallery.by_network
             )
             entry_of = np.unique(entry_of * (kinds.max() + 1) + kinds, return_inverse=True)[1]
@@ -92,15 +93,15 @@ class Recogniser:
 
     def _embedded_entries(self, gallery: Samples, entry_of: Labels) -> list[Floats]:
         entries = []
-        for part, matcher in zip(self._parts, self.matchers, strict=True):
+        for part, matcher in zip(self.parts, self.matchers, strict=True):
             walks = gallery.embedded(part, matcher)
             entries.append(walks if self._by_walk(matcher) else class_means(walks, entry_of))
         return entries
 
-    def part_distances(self, probes: Samples) -> Iterator[Floats]:
+    def part_distances(self, probes: Samples, picked: Rows | slice = _ALL) -> Iterator[Floats]:
         """Each part's distances to the entries. Several parts are brought to one scale."""
-        for index, (part, matcher) in enumerate(zip(self._parts, self.matchers, strict=True)):
-            distances = matcher.compare(probes.embedded(part, matcher), self._entries[index])
+        for index, (part, matcher) in enumerate(zip(self.parts, self.matchers, strict=True)):
+            distances = matcher.compare(probes.embedded(part, matcher)[picked], self._entries[index])
             if self._by_walk(matcher):
                 distances = nearest_per_label(distances, self._entry_of)
             if len(self.matchers) > 1:
@@ -111,7 +112,7 @@ class Recogniser:
         """The mean distance between different people, from the gallery alone."""
         if index not in self._normalisers:
             matcher, step = self.matchers[index], len(self._gallery) // _WALKS_FOR_NORMALISER + 1
-            walks = self._gallery.embedded(self._parts[index], matcher)[::step]
+            walks = self._gallery.embedded(self.parts[index], matcher)[::step]
             others = self._gallery.people if self._by_walk(matcher) else self.owners
             distances = matcher.compare(walks, self._entries[index])[
                 self._gallery.people[::step, None] != others
@@ -119,9 +120,9 @@ class Recogniser:
             self._normalisers[index] = float(distances.mean()) if distances.any() else 1.0
         return self._normalisers[index]
 
-    def compare(self, probes: Samples) -> Floats:
+    def compare(self, probes: Samples, picked: Rows | slice = _ALL) -> Floats:
         """Distances, shape (probes, entries)."""
-        return fuse(self.method.weights(self.fusion_lambda), self.part_distances(probes))
+        return fuse(self.method.weights(self.fusion_lambda), self.part_distances(probes, picked))
 
     def distances(self, probes: Samples, top: int = 1) -> Floats:
         """The distances that names are given by, shape (probes, people).
@@ -150,7 +151,7 @@ class Recogniser:
             # The network's wider allowance holds only between two of its own figures.
             both = np.isin(entries, self._entry_of[self._gallery.by_network])
             alike[:, entries[both]] = rule.compare(templates, prepared[both], walks[both])
-        elif (cycles := self._parts[0].cycles) and cycles.name in probes.held:
+        elif (cycles := self.parts[0].cycles) and cycles.name in probes.held:
             tolerances = np.minimum(
                 tolerances, naming.tolerances(usual, probes.templates(cycles.name))[:, None]
             )
@@ -193,7 +194,7 @@ class Recogniser:
         """Take up a `state` that was made with these settings and this gallery."""
         self._choose_parts(bool(state["outlined"]))
         self.matchers, self._entries = [], []
-        for index, part in enumerate(self._parts):
+        for index, part in enumerate(self.parts):
             own = {
                 name.partition(".")[2]: value for name, value in state.items() if name.startswith(f"{index}.")
             }
@@ -211,13 +212,3 @@ def fuse(weights: list[float], parts: Iterable[Floats]) -> Floats:
     for weight, part in zip(weights[1:], remaining, strict=True):
         total += part * weight
     return total
-
-
-def nearest_per_label(distances: Floats, labels: Labels) -> Floats:
-    """For each label, the least of the columns that carry it."""
-    if np.array_equal(labels, np.arange(len(labels))):
-        return distances
-    order = np.argsort(labels, kind="stable")
-    return np.minimum.reduceat(
-        distances[:, order], np.flatnonzero(np.diff(labels[order], prepend=-1)), axis=1
-    )

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -37,9 +38,7 @@ class Samples:
         """From stacks in memory."""
         count = len(next(iter(templates.values())))
         labels = np.zeros(count, int) if people is None else np.asarray(people)
-        return cls(
-            lambda name, rows: templates[name][rows], templates, np.arange(count), labels, outlined=outlined
-        )
+        return cls(partial(_picked, templates), templates, np.arange(count), labels, outlined=outlined)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -88,3 +87,7 @@ class Samples:
         for memory in (self._fitted, self._embedded):
             for part in set(memory) - set(parts):
                 del memory[part]
+
+
+def _picked(templates: Mapping[str, NDArray[Any]], name: str, rows: Rows) -> NDArray[Any]:
+    return templates[name][rows]

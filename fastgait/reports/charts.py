@@ -1,4 +1,4 @@
-"""The report's charts, as SVG."""
+"""Charts of results."""
 
 import io
 import warnings
@@ -15,16 +15,20 @@ from ..text import plain
 # Text stays text, which the browser can draw in any script and which is never parsed as maths.
 _STYLE = {
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "text.parse_math": False,
     "font.size": 9,
     "svg.hashsalt": "fastgait",
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
+_UNDATED: dict[str, Any] = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}, "png": {}}
 _DASHES = ("-", "--", ":", "-.")
 
 
-def _svg(panels: Sequence[Any], draw: Callable[[Any, Any], None], legend: bool = True) -> bytes:
+def _drawn(
+    panels: Sequence[Any], draw: Callable[[Any, Any], None], kind: str = "svg", legend: bool = True
+) -> bytes:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph")
         rows, columns = -(-len(panels) // 3), min(len(panels), 3)
@@ -41,11 +45,11 @@ def _svg(panels: Sequence[Any], draw: Callable[[Any, Any], None], legend: bool =
                 fontsize=8,
             )
         out = io.BytesIO()
-        figure.savefig(out, format="svg", metadata={"Date": None, "Creator": None})
+        figure.savefig(out, format=kind, dpi=200, metadata=_UNDATED[kind])
         return out.getvalue()
 
 
-def _by_probe_set(results: list[Result], points: Callable[[Result], Any], **labels: Any) -> bytes:
+def _by_probe_set(results: list[Result], kind: str, points: Callable[[Result], Any], **labels: Any) -> bytes:
     def draw(axes: Any, probe: str) -> None:
         for index, result in enumerate(result for result in results if result.probe == probe):
             axes.plot(
@@ -58,12 +62,13 @@ def _by_probe_set(results: list[Result], points: Callable[[Result], Any], **labe
         axes.xaxis.set_major_formatter("{x:g}")
         axes.grid(alpha=0.25)
 
-    return _svg(list(dict.fromkeys(result.probe for result in results)), draw)
+    return _drawn(list(dict.fromkeys(result.probe for result in results)), draw, kind)
 
 
-def cmc(results: list[Result]) -> bytes:
+def cmc(results: list[Result], kind: str = "svg") -> bytes:
     return _by_probe_set(
         results,
+        kind,
         lambda r: list(enumerate(r.cmc, 1)),
         xlabel="rank",
         ylabel="identified (%)",
@@ -71,9 +76,10 @@ def cmc(results: list[Result]) -> bytes:
     )
 
 
-def roc(results: list[Result]) -> bytes:
+def roc(results: list[Result], kind: str = "svg") -> bytes:
     return _by_probe_set(
         results,
+        kind,
         lambda r: r.roc,
         xlabel="false accepts (%)",
         ylabel="true accepts (%)",
@@ -93,10 +99,10 @@ def sweeps(found: list[Sweep]) -> bytes:
         axes.set(title=sweep.method, xlabel=label, ylabel="rank-1 (%)", ylim=(0, 102))
         axes.grid(alpha=0.25)
 
-    return _svg(found, draw)
+    return _drawn(found, draw)
 
 
-def view_matrices(matrices: list[Matrix]) -> bytes:
+def view_matrices(matrices: list[Matrix], kind: str = "svg") -> bytes:
     def draw(axes: Any, matrix: Matrix) -> None:
         axes.pcolormesh(matrix.rank1, cmap="Blues", vmin=0, vmax=100)
         size = 9 if len(matrix.gallery_views) < 7 else 5.5
@@ -111,9 +117,12 @@ def view_matrices(matrices: list[Matrix]) -> bytes:
                 fontsize=size,
             )
         for axis, views in ((axes.xaxis, matrix.gallery_views), (axes.yaxis, matrix.probe_views)):
-            axis.set_ticks(np.arange(len(views)) + 0.5, list(map(plain, views)), fontsize=size)
+            upright = 90 * (axis is axes.xaxis and max(map(len, views)) > 3)
+            axis.set_ticks(
+                np.arange(len(views)) + 0.5, list(map(plain, views)), fontsize=size, rotation=upright
+            )
         axes.invert_yaxis()
         title = plain(f"{matrix.method}, {matrix.probe}: {matrix.mean_without_diagonal:.1f}")
         axes.set(title=title, xlabel="gallery view", ylabel="probe view")
 
-    return _svg(matrices, draw, legend=False)
+    return _drawn(matrices, draw, kind, legend=False)

@@ -15,10 +15,10 @@ from ..evaluation.results import Scores
 from ..evaluation.tally import Tally
 from ..jobs.scoring import Study, study
 from ..settings import DEFAULT_CACHE, PathLike
+from ..store.files import check_name, save_privately
 from ..tables import Table
 from ..text import plain
 from . import charts
-from .output import check_name, save_privately
 from .templates import as_image
 
 _MISTAKES = 4
@@ -32,7 +32,7 @@ class _Section(NamedTuple):
 
 
 def report(
-    cache: PathLike = DEFAULT_CACHE,
+    cache: PathLike | Scores = DEFAULT_CACHE,
     out: PathLike = "fastgait-report.html",
     methods: str | Iterable[str] = (),
     *,
@@ -41,14 +41,21 @@ def report(
 ) -> Path:
     """Write the report. `options` choose the split and matching, as in `score`.
 
+    `cache` may also be the result of `score` or `evaluate`.
     With `templates` it shows the worst mistakes, and is then biometric data like the cache.
     """
     check_name(Path(out), ".html", ".htm")
-    with study(cache, **options) as opened:
-        names = opened.methods(methods)
-        scores, tallies = opened.scores(names)
-        sections = [*_curves(scores), _sweeps(opened), _across_views(cache, names, options)]
-        mistakes = {name: list(_mistakes(opened, name, tallies[name])) for name in names if templates}
+    mistakes = {}
+    if isinstance(cache, Scores):
+        scores, sections = cache, _curves(cache)
+    else:
+        with study(cache, **options) as opened:
+            names = opened.methods(methods)
+            scores, tallies = opened.scores(names)
+            sections = _curves(scores)
+            if not (opened.experiment.split.protocol.cross_view or opened.experiment.split.protocol.pooled):
+                sections += [_sweeps(opened), _across_views(cache, names, options)]
+            mistakes = {name: list(_mistakes(opened, name, tallies[name])) for name in names if templates}
     pages = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True, trim_blocks=True)
     pages.filters |= {"plain": plain, "base64": lambda content: base64.b64encode(content).decode()}
     page = pages.get_template("page.html").render(scores=scores, sections=sections, mistakes=mistakes)
@@ -57,10 +64,17 @@ def report(
 
 
 def _curves(scores: Scores) -> list[_Section]:
-    return [
+    sections = [
         _Section("CMC curves", charts.cmc(scores.results)),
         _Section("ROC curves", charts.roc(scores.results)),
     ]
+    if scores.probe_views:
+        chart = charts.view_matrices(scores.matrices) if scores.matrices else None
+        sections.append(_Section("Rank-1 by view", chart, (), scores.by_view()))
+    if scores.comparisons:
+        table = scores.tables()[-1]
+        sections.append(_Section(plain(table.title), None, (), table))
+    return sections
 
 
 def _sweeps(opened: Study) -> _Section:
@@ -96,15 +110,20 @@ def _mistakes(opened: Study, method: str, tally: Tally) -> Iterator[dict[str, by
     """For each of the worst, its pictures by caption."""
     cache, split = opened.experiment.cache, tally.split
     template = opened.experiment.method(method).parts[0].template.name
-    ranks, gallery = np.where(tally.counted()[0], tally.ranks[0], 0), next(iter(split.galleries.values()))
-    wrong = np.flatnonzero(np.isfinite(ranks) & (ranks > 1))
+    every = np.where(tally.counted() & np.isfinite(tally.ranks), tally.ranks, 0)
+    ranks, worst = every.max(axis=0), every.argmax(axis=0)
+    wrong = np.flatnonzero(ranks > 1)
     for index in wrong[np.argsort(-ranks[wrong], kind="stable")][:_MISTAKES]:
-        row, chosen = split.probes[index], tally.chosen[0, index]
-        true = split.subjects[row]
+        row, chosen, gallery = (
+            split.probes[index],
+            tally.chosen[worst[index], index],
+            split.galleries[worst[index]].rows,
+        )
+        true = split.labels.subjects[row]
         shown = {
             f"probe {true} {cache.text('take')[row]}": [row],
-            f"true: {true}, rank {ranks[index]:.0f}": gallery[split.subjects[gallery] == true],
-            f"chosen: {chosen}": gallery[split.subjects[gallery] == chosen],
+            f"true: {true}, rank {ranks[index]:.0f}": gallery[split.labels.subjects[gallery] == true],
+            f"chosen: {chosen}": gallery[split.labels.subjects[gallery] == chosen],
         }
         yield {caption: _png(cache.templates(template, rows).mean(axis=0)) for caption, rows in shown.items()}
 

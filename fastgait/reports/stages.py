@@ -15,11 +15,11 @@ from ..jobs.reading import one_reading
 from ..jobs.segmenters import WORDS, Choice, SegmenterChoice
 from ..methods import flow, prw_gei
 from ..settings import PathLike, Settings
+from ..store.files import check_name, save_privately
 from ..text import plain
 from ..walks.cycles import step_minima
 from ..walks.extract import Extraction, Glimpse
 from ..walks.walk import Walk
-from .output import check_name, save_privately
 from .templates import as_image, coloured
 
 _FRAMES_KEPT, _FRAMES_SHOWN = 128, 4
@@ -104,7 +104,14 @@ def inspect(
     save_privately(Path(out), picture.getvalue())
     if failure:
         raise UnreadableError(f"{failure} {out} shows what was read.")
-    return Path(out)
+    return _Picture(out)
+
+
+class _Picture(type(Path())):  # type: ignore[misc]
+    """A path that a notebook shows as its picture."""
+
+    def _repr_png_(self) -> bytes | None:
+        return self.read_bytes() if self.suffix.lower() == ".png" and self.is_file() else None
 
 
 def _stages(walk: Walk) -> dict[str, NDArray[Any]]:

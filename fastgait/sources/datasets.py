@@ -17,13 +17,27 @@ _FIELD = re.compile(r"\{(\w*)\}")
 
 
 class Protocol(Struct, frozen=True, forbid_unknown_fields=True):
-    gallery: list[str] | Literal["half", "first"]
+    """docs/data.md explains each key."""
+
+    gallery: list[str] | dict[str, list[str]] | Literal["half", "first", "listed", "unlisted"]
     probes: dict[str, list[str]] = field(default_factory=lambda: {"probe": ["*"]})
     train: str = ""
     cross_view: bool = False
+    pooled: bool = False
     match: Literal["mean", "nearest"] = "mean"
+    by_probe_view: bool = False
+    skip_unmatched: bool = False
+    ignored_views: list[str] = field(default_factory=list)
+    view_ends_at: str = ""
+    unlabelled_probes: bool = False
+    ranks: list[Annotated[int, Meta(ge=1, le=20)]] = field(default_factory=lambda: [5])
+    official: dict[str, int] = field(default_factory=dict)
     published: dict[str, dict[str, float]] = field(default_factory=dict)
     published_for: dict[str, str | int] = field(default_factory=dict)
+
+    @property
+    def rule(self) -> tuple[Any, ...]:
+        return self.gallery, self.probes, self.train, self.cross_view, self.match
 
 
 class Layout(Struct, frozen=True, forbid_unknown_fields=True):
@@ -50,6 +64,8 @@ class Dataset(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     every_pass: bool = False
     frame_rate: Annotated[float, Meta(ge=5, le=1000)] = 25.0
     empty_scene: str = ""
+    benchmark: str = "same-view"
+    unlabelled: str = ""
 
     @property
     def reading(self) -> str:
@@ -131,6 +147,9 @@ def load_datasets(own: Path | None = None) -> dict[str, Dataset]:
 
 
 def choose_dataset(datasets: dict[str, Dataset], name: str) -> Dataset:
+    name = {re.sub("[-_]", "", key): key for key in datasets if name not in datasets}.get(
+        re.sub("[-_]", "", name).lower(), name
+    )
     if name not in datasets:
         raise FastgaitError(f"There is no data set {name!r}. Choose from: {', '.join(datasets)}.")
     return datasets[name]
@@ -154,7 +173,10 @@ def parse_dataset(name: str, table: Any, origin: str) -> Dataset:
     if not isinstance(table, dict):
         raise FastgaitError(f"{origin}: {name} must be a table such as [{name}].")
     for key, protocol in table["protocols"].items() if isinstance(table.get("protocols"), dict) else ():
-        _checked(Protocol, protocol, f"{origin}: [{name}.protocols.{key}]")
+        place = f"{origin}: [{name}.protocols.{key}]"
+        rule = _checked(Protocol, protocol, place)
+        if isinstance(rule.gallery, dict) and set(rule.gallery) != set(rule.probes):
+            raise FastgaitError(f"{place} needs a gallery for each probe set, under the same name.")
     dataset: Dataset = _checked(Dataset, table | {"name": name}, where)
     for layout in dataset.spelled_layouts:
         fields, used = (

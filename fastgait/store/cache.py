@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ..errors import FastgaitError
@@ -48,7 +49,22 @@ class Cache(Reader):
         stored = self.header["dataset"]
         if own_file and stored["name"] in (datasets := load_datasets(own_file)):
             return datasets[stored["name"]]
-        return parse_dataset(stored["name"], stored, str(self.path))
+        held = parse_dataset(stored["name"], stored, str(self.path))
+        current = load_datasets().get(held.name)
+        if not current or current.title != held.title:
+            return held
+        # Built-in protocols are today's, unless the user had changed them.
+        own = {
+            name: p
+            for name, p in held.protocols.items()
+            if name not in current.protocols or p.rule != current.protocols[name].rule
+        }
+        return replace(
+            held,
+            protocols=current.protocols | own,
+            benchmark=current.benchmark,
+            unlabelled=current.unlabelled,
+        )
 
     def text(self, column: str) -> NDArray[np.str_]:
         return np.strings.decode(self.sequences[column], "utf-8")

@@ -1,0 +1,198 @@
+"""From tallies to what users read: totals, view matrices and paired tests."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .. import __version__
+from ..errors import FastgaitError
+from ..sources.clips import natural_order
+from ..sources.datasets import Dataset
+from . import metrics
+from .partition import Partition, bare
+from .results import Matrix, PairedTest, Result, Scores, ViewMeans
+from .splits import Split, why_unofficial
+from .tally import Tally
+
+LONGEST_CMC = 20
+_FALSE_ACCEPTS = np.geomspace(1e-4, 1, 41).tolist()
+Ranks = int | Iterable[int] | None
+
+
+def described(
+    split: Split, dataset: Dataset, partition: Partition | None, subjects: str | None, match: str | None
+) -> dict[str, Any]:
+    """The settings that every result carries."""
+    changes = ["--subjects"] * bool(subjects) + ["--match"] * (match not in (None, split.protocol.match))
+    views = (
+        split.views[split.enrolled]
+        if split.protocol.cross_view
+        else [gallery.view for gallery in split.galleries]
+    )
+    return {
+        "fastgait": __version__,
+        "dataset": dataset.name,
+        "protocol": split.name,
+        "unofficial": why_unofficial(split, partition, changes) if dataset.url else None,
+        "views": np.unique(views).tolist(),
+        "gallery_subjects": len(np.unique(split.people[split.enrolled])),
+        "subjects": subjects,
+        "match": match or split.protocol.match,
+        "unmatched": "skipped" if split.protocol.skip_unmatched else None,
+    }
+
+
+def empty_scores(split: Split, settings: dict[str, Any], rank: Ranks) -> Scores:
+    if split.protocol.unlabelled_probes:
+        raise FastgaitError(
+            f"The probes of {split.name} have no labels to score by. Ask for --submission FILE.csv."
+        )
+    ranks = (
+        sorted(set(rank if isinstance(rank, Iterable) else [rank] if rank is not None else []))
+        or split.protocol.ranks
+    )
+    if not all(isinstance(k, int) and 1 <= k <= LONGEST_CMC for k in ranks):
+        raise FastgaitError(
+            f"The rank must lie between 1 and {LONGEST_CMC}, not {', '.join(map(str, ranks))}."
+        )
+    return Scores([], settings, copies=split.copies, ranks=list(ranks))
+
+
+def add(scores: Scores, method: str, tally: Tally) -> None:
+    names = [name for name in tally.split.probe_sets if tally.counted(name).any()]
+    if not names:
+        raise FastgaitError(
+            f"No probe in {tally.split.labels.origin} has a gallery entry at a view that counts."
+        )
+    scores.results += [_result(tally, method, name) for name in names]
+    if tally.split.protocol.cross_view:
+        scores.probe_views += [_view_means(tally, method, name) for name in names]
+        scores.matrices += (
+            [] if tally.split.protocol.pooled else [_matrix(tally, method, name) for name in names]
+        )
+    tally.impostors.clear()
+
+
+def _result(tally: Tally, method: str, probe_set: str) -> Result:
+    split, counted = tally.split, tally.counted(probe_set)
+    matched, weights, ranks = counted & tally.enrolled, tally.weights(counted), tally.ranks[counted]
+    genuine, impostors = np.sort(tally.genuine[matched]), tally.impostors[probe_set]
+    genuine, pairs = genuine[np.isfinite(genuine)], sum(map(len, impostors))
+    others = np.sort(np.concatenate(impostors)) if impostors else genuine[:0]
+    curve = metrics.roc(
+        genuine,
+        np.searchsorted(others, genuine.astype(others.dtype), side="right"),
+        pairs,
+        int(matched.sum()),
+    )
+    grid = _FALSE_ACCEPTS if pairs and genuine.size else []
+    low, high = metrics.interval((ranks == 1).astype(float), tally.subjects(counted), weights)
+    return Result(
+        method=method,
+        probe=probe_set,
+        correct=int((ranks == 1).sum()),
+        total=ranks.size,
+        rank1=tally.rate(probe_set),
+        rank1_interval=(100 * low, 100 * high),
+        cmc=[100 * float(np.average(ranks <= k, weights=weights)) for k in range(1, LONGEST_CMC + 1)],
+        mean_average_precision=tally.percent(tally.precisions, matched),
+        equal_error_rate=100 * curve.equal_error_rate if grid else None,
+        true_accepts_at_1_percent=100 * curve.true_accepts_at(0.01) if grid else None,
+        roc=[(100 * rate, 100 * curve.true_accepts_at(rate)) for rate in grid],
+        no_template=int((counted & ~split.labels.usable[split.probes]).sum()),
+        no_gallery_entry=int((tally.asked[probe_set] & ~tally.enrolled).sum()),
+        rank1_enrolled=tally.percent(tally.ranks == 1, matched),
+        mean_inverse_negative_penalty=tally.percent(tally.last_precisions, matched),
+        roc_thresholds=[curve.threshold_at(rate) for rate in grid],
+    )
+
+
+def _by_view(split: Split, probe_set: str) -> Iterator[tuple[str, Any]]:
+    views, members = split.views[split.probes], split.probe_sets[probe_set]
+    for view in sorted(set(views[members].tolist()), key=natural_order):
+        yield view, members & (views == view)
+
+
+def _view_means(tally: Tally, method: str, probe_set: str) -> ViewMeans:
+    hits, counted = tally.ranks == 1, tally.counted(probe_set)
+    rates = {
+        view: tally.percent(hits, counted & own)
+        for view, own in _by_view(tally.split, probe_set)
+        if (counted & own).any()
+    }
+    return ViewMeans(method, probe_set, rates, tally.rate(probe_set))
+
+
+def _matrix(tally: Tally, method: str, probe_set: str) -> Matrix:
+    split, views = tally.split, dict(_by_view(tally.split, probe_set))
+    serving = [index for index, gallery in enumerate(split.galleries) if probe_set in gallery.serves]
+    serving.sort(key=lambda index: natural_order(split.galleries[index].view))
+    hits, possible = tally.ranks[serving] == 1, tally.enrolled[serving] | (not split.protocol.skip_unmatched)
+    rates = [
+        (100 * hits[:, own].sum(axis=1) / np.maximum(possible[:, own].sum(axis=1), 1)).tolist()
+        for own in views.values()
+    ]
+    totals = [int(own.sum()) for own in views.values()]
+    return Matrix(
+        method,
+        probe_set,
+        list(views),
+        [split.galleries[index].view for index in serving],
+        rates,
+        totals,
+        tally.rate(probe_set),
+    )
+
+
+def compare(names: tuple[str, str], first: Tally, second: Tally) -> list[PairedTest]:
+    """The two may come from different files, if those hold the same walks in any order."""
+    gains = (first.ranks == 1) - _aligned(names, first.split, second).astype(float)
+    comparisons = []
+    for name in [*first.split.probe_sets, None]:
+        counted = first.counted(name)
+        if counted.any():
+            arguments = gains[counted], first.subjects(counted), first.weights(counted)
+            low, high = metrics.interval(*arguments)
+            difference = first.percent(gains, counted)
+            comparisons.append(
+                PairedTest(
+                    *names,
+                    name or "all",
+                    difference,
+                    (100 * low, 100 * high),
+                    metrics.paired_p_value(*arguments),
+                )
+            )
+    return comparisons
+
+
+def _aligned(names: tuple[str, str], split: Split, other: Tally) -> Any:
+    """The other's hits, in this split's order.
+
+    A cache also lists walks with no template, which may be absent here.
+    """
+    if other.split is split:
+        return other.ranks == 1
+    ours, theirs = ([bare(name) for name in s.labels.names(s.probes)] for s in (split, other.split))
+    present = set(ours)
+    kept = [
+        i
+        for i, name in enumerate(theirs)
+        if name in present or other.split.labels.usable[other.split.probes[i]]
+    ]
+    galleries = [[(bare(g.view), sorted(g.serves)) for g in s.galleries] for s in (split, other.split)]
+    people = [set(map(bare, s.labels.subjects[s.enrolled].tolist())) for s in (split, other.split)]
+    if (
+        sorted(ours) != sorted(theirs[i] for i in kept)
+        or sorted(galleries[0]) != sorted(galleries[1])
+        or people[0] != people[1]
+    ):
+        odd = present ^ {theirs[i] for i in kept} or people[0] ^ people[1]
+        raise FastgaitError(
+            f"A paired test needs the same probes and gallery in {names[0]} and {names[1]}."
+            + (f" Only one has {min(odd)}." if odd else "")
+        )
+    columns = np.empty(len(ours), int)
+    columns[np.argsort(ours, kind="stable")] = sorted(kept, key=theirs.__getitem__)
+    return (other.ranks == 1)[np.ix_(np.array([galleries[1].index(key) for key in galleries[0]]), columns)]

@@ -1,0 +1,125 @@
+"""Distances between vectors as they are, and users' own transformers before them."""
+
+import copy
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .algebra import Floats, Rows
+from .matcher import Matcher, Training
+
+Metric = Literal["euclidean", "cosine"]
+_TILE = 768  # two tiles of distances stay in a core's own cache
+_ROWS_AT_ONCE = 32
+
+
+class Vectors:
+    """Embeddings (N, C, parts), whose distance is the mean over the parts.
+
+    Each is stored with its squared length and a 1, so that one product gives squared distances.
+    """
+
+    def __init__(self, embeddings: NDArray[Any], metric: Metric) -> None:
+        self._embeddings, self._metric = embeddings, metric
+        # About their mean, squared lengths are small and lose fewer digits.
+        some = embeddings[:: len(embeddings) // 64 + 1]
+        self._centre = some.mean(axis=0, dtype=float) * (metric == "euclidean")
+        self._scale = 2.0 ** np.round(np.log2(np.abs(some - self._centre).max() or 1))
+
+    def prepared(self, rows: Rows) -> Floats:
+        """Shape (parts, rows, C + 2)."""
+        _, length, parts = self._embeddings.shape
+        out = np.empty((parts, len(rows), length + 2), np.float32)
+        centre = self._centre.astype(np.result_type(self._embeddings, np.float32))
+
+        def prepare(start: int) -> None:
+            block, into = (
+                self._embeddings[rows[start : start + _ROWS_AT_ONCE]] - centre,
+                out[:, start : start + _ROWS_AT_ONCE],
+            )
+            block /= float(self._scale)
+            vectors = into[:, :, :-2]
+            vectors[:] = block.transpose(2, 0, 1)
+            into[:, :, -2], into[:, :, -1] = np.einsum("pnc,pnc->pn", vectors, vectors), 1
+            if self._metric == "cosine":
+                vectors /= np.maximum(np.sqrt(into[:, :, -2:-1]), 1e-20)
+
+        _in_threads(prepare, range(0, len(rows), _ROWS_AT_ONCE))
+        return out
+
+    def as_gallery(self, rows: Rows) -> Floats:
+        out = self.prepared(rows)
+        if self._metric == "cosine":
+            out[:, :, :-2] *= -1
+            out[:, :, -2] = 0
+        else:
+            out[:, :, :-2] *= -2
+            out[:, :, -2:] = out[:, :, :-3:-1].copy()
+        return out
+
+    def distances(self, probes: Floats, gallery: Floats) -> Floats:
+        """Between what `prepared` and `as_gallery` gave."""
+        from threadpoolctl import threadpool_limits
+
+        out = np.empty((probes.shape[1], gallery.shape[1]), np.float32)
+
+        def fill(tile: tuple[slice, slice]) -> None:
+            total, part = np.zeros((2, *out[tile].shape), np.float32)
+            for first, second in zip(probes[:, tile[0]], gallery[:, tile[1]], strict=True):
+                np.matmul(first, second.T, out=part)
+                total += np.sqrt(np.abs(part, out=part), out=part) if self._metric == "euclidean" else part
+            out[tile] = total * float((self._scale if self._metric == "euclidean" else 1) / len(probes))
+
+        with threadpool_limits(1):
+            _in_threads(fill, product(_even_slices(len(out), 2), _even_slices(out.shape[1], 1)))
+        return out
+
+
+def _even_slices(length: int, multiple: int) -> list[slice]:
+    count = -(-length // (_TILE * multiple)) * multiple
+    return [slice(length * index // count, length * (index + 1) // count) for index in range(count)]
+
+
+def _in_threads(function: Any, items: Any) -> None:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(function, items))
+
+
+@dataclass(eq=False)
+class Plain(Matcher):
+    """Flat templates under a metric, after any `transformer` with scikit-learn's `fit` and `transform`."""
+
+    metric: Metric = "euclidean"
+    transformer: Any = None
+
+    def fit(self, training: Training) -> Self:
+        if self.transformer is not None:
+            self._fitted = copy.deepcopy(self.transformer)
+            self._fitted.fit(_flat(training.templates), training.people)
+        return self
+
+    def embed(self, templates: NDArray[Any]) -> Floats:
+        rows = _flat(templates)
+        return (
+            rows
+            if self.transformer is None or not len(rows)
+            else np.asarray(self._fitted.transform(rows), np.float32)
+        )
+
+    def compare(self, probes: Floats, gallery: Floats) -> Floats:
+        vectors, rows = (
+            Vectors(np.concatenate([probes, gallery])[:, :, None], self.metric),
+            np.arange(len(probes) + len(gallery)),
+        )
+        return vectors.distances(
+            vectors.prepared(rows[: len(probes)]), vectors.as_gallery(rows[len(probes) :])
+        )
+
+
+def _flat(templates: NDArray[Any]) -> Floats:
+    return templates.reshape(len(templates), int(np.prod(templates.shape[1:]))).astype(np.float32)
