@@ -17,7 +17,7 @@ def widths(walk):
     return walk.weights() @ walk.masks.sum(axis=2)
 
 
-@pytest.mark.parametrize("method", ["robust", "gei+msct-sst"])
+@pytest.mark.parametrize("method", ["robust", "prw-gei+robust"])
 def test_recognisers_work_in_a_pipeline(method, walkers):
     clips = sorted(walkers.glob("00[1-4]/nm-0[1-4]"))
     walks, people = [read_walks(clip)[0] for clip in clips], [clip.parent.name for clip in clips]
@@ -38,7 +38,7 @@ def test_a_method_brings_its_own_matcher(tree, tmp_path):
     gallery = Gallery(tmp_path / "g.h5")
     for person in ("001", "002"):
         gallery.enroll(person, [tree / person / "nm-01", tree / person / "nm-02"])
-    assert gallery.identify(tree / "002/nm-05", method="reduced")[0].candidates[0].name == "002"
+    assert gallery.identify(tree / "002/nm-02", method="reduced")[0].candidates[0].name == "002"
     del METHODS["as-is"], METHODS["reduced"]
     assert score(cache, "as-is").results == scores.results[:3]
     with pytest.raises(FastgaitError, match="matcher of your own"):

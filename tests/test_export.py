@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from fastgait import FastgaitError, build_cache, export, read_walks, score
+from fastgait.synthetic import Walker
 
-from .helpers import film, likeness, masks_of, run, write_files, write_video
+from .helpers import film, likeness, run, write_files, write_video
 
 
 def frames_in(path):
@@ -38,7 +39,7 @@ def test_a_rerun_writes_only_what_is_missing_or_changed(tree, tmp_path):
 
 
 def test_videos_keep_their_direction_and_names_stay_inside_the_folder(tmp_path):
-    masks = masks_of(1)
+    masks = Walker(1).silhouettes(55, (120, 280), height=80)
     write_video(tmp_path / "left.avi", film(masks))
     write_video(tmp_path / "right.avi", film(masks[:, :, ::-1]))
     write_files(

@@ -129,7 +129,7 @@ class Experiment:
         recogniser, samples = next(self.recognisers(method, 0.5)), self._samples(rows)
         return np.hstack(
             [
-                samples.embedded(part, matcher).reshape(len(rows), -1)
+                matcher.vectors(samples.embedded(part, matcher)).reshape(len(rows), -1)
                 for part, matcher in zip(recogniser.parts, recogniser.matchers, strict=True)
             ]
         )

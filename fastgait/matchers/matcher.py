@@ -44,6 +44,10 @@ class Matcher(ABC):
     def compare(self, probes: Floats, gallery: Floats) -> Floats:
         """Distances, shape (probes, gallery)."""
 
+    def vectors(self, embedded: Floats) -> Floats:
+        """Embedded rows as users are given them: the last form that they take before they are compared."""
+        return embedded
+
     def training_embedding(self) -> Floats | None:
         """The training templates' rows, if fitting gave them for nothing."""
         return None

@@ -106,8 +106,10 @@ class Subspace(Matcher):
         )
 
     def compare(self, probes: Floats, gallery: Floats) -> Floats:
-        used = len(self.discriminants_)
-        return euclidean(probes[:, :used] @ self.discriminants_, gallery[:, :used] @ self.discriminants_)
+        return euclidean(self.vectors(probes), self.vectors(gallery))
+
+    def vectors(self, embedded: Floats) -> Floats:
+        return embedded[:, : len(self.discriminants_)] @ self.discriminants_
 
     def narrow(self, dimension: int) -> None:
         """Use only this many of the fitted principal components. Embeddings stay as they are."""
