@@ -15,6 +15,7 @@ from .jobs.export import ExportSummary as ExportSummary
 from .jobs.export import export as export
 from .jobs.gallery import Gallery as Gallery
 from .jobs.gallery import Identification as Identification
+from .jobs.measuring import measure as measure
 from .jobs.reading import read_walks as read_walks
 from .jobs.scoring import score as score
 from .jobs.scoring import sweep as sweep
@@ -26,6 +27,7 @@ from .reports.saving import save as save
 from .reports.stages import inspect as inspect
 from .settings import Settings as Settings
 from .store.models import install_models as install_models
+from .walks.measures import Measures as Measures
 from .walks.walk import Walk as Walk
 
 __version__: str

@@ -8,7 +8,7 @@ from .errors import FastgaitError
 
 PathLike = str | os.PathLike[str]
 Centre = Literal["head", "body"]
-Frames = Literal["balanced", "all", "cycles"]
+Frames = Literal["balanced", "all", "cycles", "each-cycle"]
 Quality = Literal["fast", "accurate"]
 SegmenterName = Literal["person", "background"]
 PERSON, BACKGROUND = get_args(SegmenterName)
@@ -23,7 +23,8 @@ class Settings:
     """How walks become templates.
 
     centre: put the head or, as the papers do, the whole body's centroid on the middle column.
-    frames: weight every phase of the step equally, weight all frames equally, or keep whole cycles only.
+    frames: weight every phase of the step equally, weight all frames equally, keep whole cycles only, or
+        have a cache hold one template for each cycle.
     psi_threshold: `prw-gei` removes pixels whose scaled Ψ exceeds this.
     flow_quality: passed to `optical_flow`.
     """

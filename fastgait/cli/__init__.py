@@ -58,6 +58,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "train": models.train,
     "models": models.models,
     "inspect": people.inspect,
+    "measure": people.measure,
     "enroll": people.enroll,
     "identify": people.identify,
     "calibrate": people.calibrate,

@@ -38,7 +38,10 @@ def build_cache(
     ] = None,
     frames: Annotated[
         Frames | None,
-        Option(help="Weight phases equally (default), weight frames equally, or keep whole cycles."),
+        Option(
+            help="Weight phases equally (default), weight frames equally, keep whole cycles, "
+            "or make a template of each cycle."
+        ),
     ] = None,
     psi_threshold: Annotated[
         int | None, Option(metavar="1..255", help="prw-gei removes pixels above this. Default: 160.")

@@ -242,3 +242,39 @@ def inspect(
 
     inspect(clip, out, number=number, empty_scene=empty_scene, segmenter=segmenter)
     print(out)
+
+
+def measure(
+    clips: options.Clips,
+    height: Annotated[
+        float | None, Option(metavar="METRES", help="The person's, for stride and speed in metres.")
+    ] = None,
+    frame_rate: Annotated[float, Option(metavar="FPS", help="Of frames that carry no clock.")] = 25,
+    empty_scene: options.EmptyScene = None,
+    segmenter: options.Segmenter = None,
+    format: options.Format = "table",
+    json: options.Json = False,
+) -> None:
+    """Measure cadence, stride and speed. These are not clinical measurements.
+
+    \b
+    Example:
+      fastgait measure walk1.mp4 --height 1.72
+    """
+    from ..jobs.measuring import measure
+
+    failures: list[Exception] = []
+    found = measure(
+        clips,
+        height=height,
+        frame_rate=frame_rate,
+        empty_scene=empty_scene,
+        segmenter=segmenter,
+        on_error=failures.append,
+    )
+    for failure in failures:
+        say(f"error: {failure}")
+    if found.results:
+        print(found.render("json" if json else format))
+    if failures or found.skipped or not found.results:
+        raise Exit(3 if found.results else 1)

@@ -265,6 +265,10 @@ def _roles(
         return {"": fitting(protocol.gallery)}, sets
     if isinstance(protocol.gallery, dict):
         return {name: fitting(patterns) for name, patterns in protocol.gallery.items()}, sets
+    if protocol.groups:
+        names, person_of = np.unique(labels.subjects, return_inverse=True)
+        group = person_of * len(protocol.groups) // len(names)
+        return {"": np.choose(group, [fitting(patterns) for patterns in protocol.groups])}, sets
     if protocol.gallery in ("listed", "unlisted"):
         assert partition
         names, listed = np.array(labels.names(np.arange(len(walks)))), protocol.gallery == "listed"

@@ -204,7 +204,9 @@ class Plan:
 
     @property
     def reading(self) -> str:
-        return short_hash(self.dataset.reading, _READING_VERSION)
+        return short_hash(
+            self.dataset.reading, _READING_VERSION, *["by cycle"] * (self.settings.frames == "each-cycle")
+        )
 
     @property
     def features(self) -> list[Template]:

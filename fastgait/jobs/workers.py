@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from ..store.container import pack
 from ..store.journal import WalkRecord
 from ..walks.walk import Walk
 from .segmenters import WORDS, Choice
+
+if TYPE_CHECKING:
+    from ..walks.extract import Extraction
 
 _WORKER_WAIT_SECONDS = 20
 
@@ -58,33 +61,30 @@ def made_of_walks(
     from ..walks.extract import Extraction
 
     extraction = Extraction(clip, settings, dataset.cropped, dataset.frame_rate, segmenter)
-    walks = []
+    passes = []
     try:
-        for walk in extraction:
-            first, last = int(walk.numbers[0]), int(walk.numbers[-1])
-            frames = len(walk) if extraction.tracked else extraction.frames
-            record = WalkRecord(
-                first,
-                last,
-                frames,
-                len(walk),
-                walk.whole_cycles,
-                walk.period() or 0.0,
-                len(extraction.problems),
-                walk.segmenter,
-            )
-            walks.append((record, make(walk)))
+        for whole in extraction:
+            pieces = whole.single_cycles() if settings.frames == "each-cycle" else [whole]
+            passes.append([(_record(walk, extraction, walk is whole), make(walk)) for walk in pieces])
     except UnreadableError as error:
         return Outcome([(WalkRecord(unreadable=1), {})], [*clip.problems, (clip.name, str(error))])
-    if not walks:
+    if not passes:
         record = WalkRecord(
             frames=extraction.frames, unreadable=len(extraction.problems), segmenter=extraction.segmenter
         )
         return Outcome([(record, {})], extraction.problems, WORDS[extraction.why_none])
-    walks.sort(key=lambda walk: walk[0])
-    return Outcome(
-        walks if dataset.every_pass else [max(walks, key=lambda walk: walk[0].used_frames)],
-        extraction.problems,
+    passes.sort(key=lambda walks: walks[0][0])
+    if not dataset.every_pass:
+        passes = [max(passes, key=lambda walks: sum(record.used_frames for record, _ in walks))]
+    return Outcome([walk for walks in passes for walk in walks], extraction.problems)
+
+
+def _record(walk: Walk, extraction: "Extraction", is_whole: bool) -> WalkRecord:
+    frames = extraction.frames if is_whole and not extraction.tracked else len(walk)
+    first, last = walk.numbers[[0, -1]].tolist()
+    cycles = walk.whole_cycles if is_whole else 1
+    return WalkRecord(
+        first, last, frames, len(walk), cycles, walk.period() or 0.0, len(extraction.problems), walk.segmenter
     )
 
 

@@ -39,11 +39,15 @@ class Strips(Matcher):
     learned_floor: float = 0.05
     plain_floor: float = 0.001
     geometric: bool = True
+    version = 2
 
     def fit(self, training: Training) -> Self:
         height, row = training.templates.shape[1], training.templates[0, 0].size
         least = 1 / self.enough_people
         self.plain_share_ = np.array(max(1 / (int(training.people.max()) + 1) - least, 0) / (1 - least))
+        # Slopes turn with the view, and bulk does not.
+        one_view = training.views is None or len(set(training.views.tolist())) == 1
+        self.sharpening_ = np.array(self.sharpening * one_view)
         picked, labels = fitted_rows(training.people, MOST_PEOPLE, _MOST_WALKS)
         templates = training.templates[picked]
         varying = np.ptp(templates, axis=0).reshape(-1) > 1
@@ -70,7 +74,9 @@ class Strips(Matcher):
 
     def _pixels(self, templates: NDArray[Any]) -> Floats:
         directions = templates.shape[-1]
-        cells = templates.reshape(-1, directions).astype(np.float32) @ sharpener(directions, self.sharpening)
+        cells = templates.reshape(-1, directions).astype(np.float32) @ sharpener(
+            directions, float(self.sharpening_)
+        )
         return cells.reshape(len(templates), -1).take(self.pixels_, axis=1)
 
     def _fisher(self, means: Floats, residuals: Floats) -> Floats:

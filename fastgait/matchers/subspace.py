@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .algebra import Floats, Labels, class_means, euclidean, leading_eigenvectors
+from .algebra import Floats, Labels, class_means, euclidean, leading_eigenvectors, unit
 from .matcher import Matcher, Training
 
 MOST_DIMENSIONS = 300
 _LARGEST_GRAM = 1500
 _OVERSAMPLING, _POWER_STEPS = 30, 2
 _ROWS_AT_ONCE = 256
+_ENOUGH_DIRECTIONS = 16
 
 
 def default_dimension(walks: int, people: int) -> int:
@@ -69,11 +70,11 @@ def discriminants(scores: Floats, labels: Labels) -> Floats:
 class Subspace(Matcher):
     """Euclidean distance after PCA and LDA. Pixels that never vary are dropped first.
 
-    With `by_spread`, each pixel is weighted by its standard deviation over the people's means.
+    With `by_angle`, LDA's vectors are brought to one length, if they have directions enough to spare it.
     """
 
     dimension: int | None = None
-    by_spread: bool = False
+    by_angle: bool = False
 
     def sized(self, dimension: int | None) -> Self:
         return replace(self, dimension=dimension)
@@ -84,14 +85,8 @@ class Subspace(Matcher):
         centred = flat.take(self.varying_, axis=1).astype(np.float32, copy=False)
         self.mean_ = centred.mean(axis=0)
         centred -= self.mean_
-        if self.by_spread:
-            gains = class_means(centred, self._labels).std(axis=0)
-            gains /= max(gains.max(initial=0), 1e-6)
-            centred *= gains
         most = self.dimension or default_dimension(len(flat), int(self._labels.max()) + 1)
         self.axes_, self._scores = principal_axes(centred, most)
-        if self.by_spread:
-            self.axes_ *= gains[:, None]
         self.discriminants_ = discriminants(self._scores, self._labels)
         return self
 
@@ -109,7 +104,8 @@ class Subspace(Matcher):
         return euclidean(self.vectors(probes), self.vectors(gallery))
 
     def vectors(self, embedded: Floats) -> Floats:
-        return embedded[:, : len(self.discriminants_)] @ self.discriminants_
+        rows = embedded[:, : len(self.discriminants_)] @ self.discriminants_
+        return unit(rows) if self.by_angle and rows.shape[1] >= _ENOUGH_DIRECTIONS else rows
 
     def narrow(self, dimension: int) -> None:
         """Use only this many of the fitted principal components. Embeddings stay as they are."""

@@ -3,9 +3,10 @@
 import numpy as np
 
 from .. import kernels
+from ..matchers.locality import Locality
 from ..walks.walk import Walk
 from .levels import Image, to_levels
-from .method import Method, Template
+from .method import Method, Part, Template
 
 
 def aei(walk: Walk) -> Image:
@@ -17,4 +18,4 @@ def aei(walk: Walk) -> Image:
     return to_levels(total)
 
 
-METHOD = Method.of(Template("aei", aei))
+METHOD = Method("aei", (Part(Template("aei", aei), Locality()),))

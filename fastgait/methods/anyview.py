@@ -7,6 +7,7 @@ from .. import kernels
 from ..matchers.algebra import bell
 from ..matchers.anyview import POWER, AnyView
 from ..settings import FRAME_RATE
+from ..walks.measures import stance
 from ..walks.walk import Walk
 from .levels import Image
 from .method import Method, Part, Template
@@ -32,10 +33,7 @@ def _wave(values: NDArray[np.float64], interval: float) -> NDArray[np.float64]:
 
 def _opening(walk: Walk) -> NDArray[np.float64]:
     """Near 1 while the legs part, and near 0 while they close. Head-on, only their area tells."""
-    shins = walk.silhouettes[:, 96:].sum(axis=1, dtype=np.uint16) + 1e-3
-    shins /= shins.sum(axis=1, keepdims=True)
-    columns = np.arange(shins.shape[1])
-    spread = np.sqrt(np.maximum(shins @ columns**2 - (shins @ columns) ** 2, 0))
+    spread = stance(walk)
     apart = _wave(spread, walk.interval) * min(spread.std() / _SWING, 1) + 0.5 * _wave(
         walk.signal, walk.interval
     )

@@ -1,7 +1,7 @@
 """The enhanced GEI of Yang, Zhou, Zhang, Shu and Yang."""
 
-from ..matchers.subspace import Subspace
+from ..matchers.gabor import CommonVectors
 from .gei import GEI
 from .method import Method, Part
 
-METHOD = Method("egei", (Part(GEI, Subspace(by_spread=True)),))
+METHOD = Method("egei", (Part(GEI, CommonVectors()),))

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import kernels
+from ..matchers.subspace import Subspace
 from ..settings import FLOW_WIDTH, FRAME_RATE, HEIGHT, WIDTH
 from ..walks.walk import Walk
 from .levels import Image, to_levels
-from .method import Method, Template
+from .method import Method, Part, Template
 
 COLUMNS = slice((WIDTH - FLOW_WIDTH) // 2, (WIDTH + FLOW_WIDTH) // 2)
 _NAMES = "mii", "mdi-right", "mdi-left", "mdi-up", "mdi-down"
@@ -43,7 +44,15 @@ def _equation_1(fusion_lambda: float) -> list[float]:
 
 
 SINGLE_IMAGES = [
-    Method.of(Template(name, partial(_image, index), ("flow_quality",), uses_grey=True))
+    Method(
+        name,
+        (
+            Part(
+                Template(name, partial(_image, index), ("flow_quality",), uses_grey=True),
+                Subspace(by_angle=True),
+            ),
+        ),
+    )
     for index, name in enumerate(_NAMES)
 ]
 *_MATCHED, _DOWN = (method.parts[0] for method in SINGLE_IMAGES)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import kernels
+from ..matchers.subspace import Subspace
 from ..walks.walk import Walk
 from .levels import Image, to_levels
 from .method import Method, Part, Template
@@ -35,5 +36,9 @@ def prw_sweep(walk: Walk) -> Image:
 
 
 _STACK = Template("prw-sweep", prw_sweep)
-METHOD = Method("prw-gei", (Part(Template("prw-gei", prw_gei, ("psi_threshold",))),), psi_stack=_STACK)
+METHOD = Method(
+    "prw-gei",
+    (Part(Template("prw-gei", prw_gei, ("psi_threshold",)), Subspace(by_angle=True)),),
+    psi_stack=_STACK,
+)
 SWEEP = Method(_STACK.name, (), extra=(_STACK,))

@@ -22,6 +22,7 @@ from . import (
     prw_gei,
     robust,
     svb_frieze,
+    wagg_nixon,
 )
 from .method import Method, Part, Template
 from .own import OwnTemplate
@@ -39,6 +40,7 @@ METHODS = {
         msct_sst.METHOD,
         frieze.METHOD,
         svb_frieze.METHOD,
+        wagg_nixon.METHOD,
         prw_gei.METHOD,
         prw_gei.SWEEP,
         *flow.SINGLE_IMAGES,

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from ..matchers.symmetry import Symmetry
 from ..walks.walk import Walk
 from .frieze import pattern
 from .levels import Image
-from .method import Method, Template
+from .method import Method, Part, Template
 
 
 def svb_frieze(walk: Walk) -> Image:
@@ -17,4 +18,5 @@ def svb_frieze(walk: Walk) -> Image:
     return np.mean(patterns, axis=0).round().astype(np.uint8)
 
 
-METHOD = Method.of(Template("svb-frieze", svb_frieze))
+_FRIEZE = Template("svb-frieze", svb_frieze)
+METHOD = Method("svb-frieze", (Part(_FRIEZE), Part(_FRIEZE, Symmetry())), fusion=lambda _: (1, 0.2))

@@ -20,6 +20,7 @@ from ..text import plain
 from ..walks.cycles import step_minima
 from ..walks.extract import Extraction, Glimpse
 from ..walks.walk import Walk
+from .body import draw_body
 from .templates import as_image, coloured
 
 _FRAMES_KEPT, _FRAMES_SHOWN = 128, 4
@@ -74,11 +75,12 @@ def inspect(
         )
     if passes and not walk and not failure:
         raise FastgaitError(f"{clip} has only {passes} pass{'es' * (passes > 1)}. Choose a lower --pass.")
-    figure = Figure(figsize=(13, 11 if walk else 5.5), layout="constrained")
+    figure = Figure(figsize=(13, 11 + 2.6 * walk.is_side_view if walk else 5.5), layout="constrained")
     if walk:
         title = f"{Path(clip).name}, pass {number}: frames {walk.numbers[0]}-{walk.numbers[-1]}"
         title += ", mirrored" * walk.mirrored
-        rows = figure.subfigures(4, 1, squeeze=False, height_ratios=[1, 1.15, 0.8, 0.85])[:, 0]
+        heights = [1, 1.15, 0.8, 0.85] + [0.9] * walk.is_side_view
+        rows = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
         within = {
             key: seen for key, seen in sampler.seen.items() if walk.numbers[0] <= key <= walk.numbers[-1]
         }
@@ -93,6 +95,8 @@ def inspect(
                 if t.ndim < 4
             },
         )
+        if walk.is_side_view:
+            draw_body(rows[4], walk)
     else:
         title = failure or f"{clip}: {WORDS[extraction.why_none]}."
         logging.getLogger("fastgait").warning("%s", title)

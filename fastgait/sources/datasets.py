@@ -19,8 +19,9 @@ _FIELD = re.compile(r"\{(\w*)\}")
 class Protocol(Struct, frozen=True, forbid_unknown_fields=True):
     """docs/data.md explains each key."""
 
-    gallery: list[str] | dict[str, list[str]] | Literal["half", "first", "listed", "unlisted"]
+    gallery: list[str] | dict[str, list[str]] | Literal["half", "first", "listed", "unlisted", "groups"]
     probes: dict[str, list[str]] = field(default_factory=lambda: {"probe": ["*"]})
+    groups: list[list[str]] = field(default_factory=list)
     train: str = ""
     cross_view: bool = False
     pooled: bool = False
@@ -175,6 +176,8 @@ def parse_dataset(name: str, table: Any, origin: str) -> Dataset:
     for key, protocol in table["protocols"].items() if isinstance(table.get("protocols"), dict) else ():
         place = f"{origin}: [{name}.protocols.{key}]"
         rule = _checked(Protocol, protocol, place)
+        if (rule.gallery == "groups") != bool(rule.groups):
+            raise FastgaitError(f'{place} needs both `groups` and gallery = "groups", or neither.')
         if isinstance(rule.gallery, dict) and set(rule.gallery) != set(rule.probes):
             raise FastgaitError(f"{place} needs a gallery for each probe set, under the same name.")
     dataset: Dataset = _checked(Dataset, table | {"name": name}, where)

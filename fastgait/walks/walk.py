@@ -1,7 +1,7 @@
 """A normalised walk: what every feature starts from."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from ..errors import FastgaitError
 from ..kernels.arrays import require
 from ..settings import FRAME_RATE, HEIGHT, WIDTH, Settings
 from .cycles import Estimator, frame_weights, period_by_burg, period_by_minima, step_minima, whole_cycles
+from .measures import Measures, measure
 
 T = TypeVar("T")
 _FRAMES_AT_ONCE = 128
@@ -118,6 +119,10 @@ class Walk:
         """The length of a gait cycle in seconds, if one shows."""
         return self.shared(_period, estimator)
 
+    def measures(self, height: float | None = None) -> Measures:
+        """Cadence, step times, stride and speed. `height` is the person's, in metres."""
+        return measure(self, height)
+
     @property
     def whole_cycles(self) -> int:
         return whole_cycles(self.times, self.interval, self.period())
@@ -126,6 +131,16 @@ class Walk:
     def cycles(self) -> list[slice]:
         """The frames of each whole cycle that begins at mid-stance, or all frames if there is none."""
         return self.shared(_cycles)
+
+    def single_cycles(self) -> list["Walk"]:
+        """A walk for each of the `cycles` that do not overlap."""
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        pieces: list[dict[str, Any]] = [
+            {name: value[cycle] for name, value in arrays.items()} for cycle in self.cycles[::2]
+        ]
+        return (
+            [self] if self.cycles == [slice(0, len(self))] else [replace(self, **piece) for piece in pieces]
+        )
 
     @property
     def is_side_view(self) -> bool:
