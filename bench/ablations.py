@@ -25,6 +25,7 @@ DEPARTURES = {
     "`--centre body`": (Settings(centre="body"), {}),
     "`--frames cycles`": (Settings(frames="cycles"), {}),
     "`--frames all`": (Settings(frames="all"), {}),
+    "`--frames each-cycle`": (Settings(frames="each-cycle"), {}),
     "`--flow-quality accurate`": (Settings(flow_quality="accurate"), {}),
     "`--match nearest`": (Settings(), {"match": "nearest"}),
     "body, cycles and accurate together": (Settings("body", "cycles", flow_quality="accurate"), {}),

@@ -28,7 +28,10 @@ def test_a_cluster_gives_identical_results_though_a_worker_dies(walkers, cache, 
         build_cache(
             walkers, tmp_path / "c.h5", methods="all", scheduler=cluster.scheduler_address, progress=kill_one
         )
-    assert not victims and contents(tmp_path / "c.h5") == contents(cache)
+    ours, theirs = contents(cache), contents(tmp_path / "c.h5")
+    assert not victims and not [
+        key for key in ours.keys() | theirs.keys() if ours.get(key) != theirs.get(key)
+    ]
 
 
 def test_a_bad_address_is_explained(tree, tmp_path):

@@ -89,9 +89,9 @@ def test_a_gallery_keeps_its_segmenter_and_a_mixed_one_gives_no_wrong_name(tmp_p
 
 @pytest.mark.realdata
 def test_people_enrolled_outdoors_rank_first_indoors(tmp_path):
-    gallery, people = Gallery(tmp_path / "g.h5"), ("02", "08")
+    gallery, people = Gallery(tmp_path / "g.h5"), ("01", "04")
     for person in people:
         gallery.enroll(person, DATA / "kth" / f"person{person}_walking_d1_uncomp.avi")
-    results = gallery.identify(DATA / "kth" / "person08_walking_d4_uncomp.avi")
-    assert [result.candidates[0].name for result in results] == ["08"] * 4
-    assert "02" not in [result.match for result in results]
+    results = gallery.identify(DATA / "kth" / "person04_walking_d4_uncomp.avi")
+    assert [result.candidates[0].name for result in results] == ["04"] * 4
+    assert "01" not in [result.match for result in results]

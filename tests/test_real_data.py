@@ -20,32 +20,31 @@ pytestmark = pytest.mark.realdata
 @pytest.fixture(scope="module")
 def casia_b(tmp_path_factory):
     path = tmp_path_factory.mktemp("casia") / "b.h5"
-    build_cache(DATA / "casia-b", path, methods=["gei", "geni", "aei", "prw-gei", "flow", "robust"])
+    build_cache(
+        DATA / "casia-b", path, methods=["gei", "geni", "aei", "prw-gei", "flow", "robust", "wagg-nixon"]
+    )
     return path
 
 
 def test_the_papers_rates_are_reached(casia_b):
-    floors = {
-        "prw-gei": 78.6,
-        "flow": 76.6,
-        "tm": 55.8,
-        "gei": 58.2,
-        "geni": 65.6,
-        "aei": 68.7,
-        "masked-gei": 69.1,
+    expected = {
+        "prw-gei": [246, 229, 122],
+        "flow": [244, 204, 137],
+        "tm": [232, 195, 92],
+        "gei": [247, 181, 56],
+        "geni": [245, 218, 96],
+        "aei": [233, 226, 157],
+        "masked-gei": [239, 214, 112],
+        "egei": [246, 225, 43],
+        "wagg-nixon": [245, 122, 48],
+        "robust": [248, 248, 246],
     }
-    scores = score(casia_b, floors)
-    assert all(result.total == 248 and result.published for result in scores.results)
-    assert not {
-        method: scores.mean(method) for method, floor in floors.items() if scores.mean(method) < floor
-    }
+    results = score(casia_b, expected).results
+    assert all(result.total == 248 for result in results) and all(result.published for result in results[:21])
+    np.testing.assert_allclose(
+        np.reshape([result.correct for result in results], (-1, 3)), list(expected.values()), atol=2
+    )
     assert casia_b.stat().st_size < 1240 * 64_000
-
-
-def test_robust_under_bags_and_coats(casia_b):
-    assert (
-        np.array([result.correct for result in score(casia_b, "robust").results]) >= [246, 244, 231]
-    ).all()
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +89,7 @@ def test_raw_frames_build_at_every_view_and_agree_with_pretreated_ones(casia_b, 
     mixed = shutil.copy(casia_b, tmp_path / "mixed.h5")
     assert len(build_cache(tmp_path / "probes", mixed).conflict) == 4
     normal = [result for result in score(mixed, subjects="068,104").results if result.probe == "nm"]
-    assert [result.correct for result in normal] == [4] * 6
+    assert [result.correct for result in normal] == [4] * 7
 
 
 def test_strangers_are_rejected_and_enrolled_people_named(three_views):

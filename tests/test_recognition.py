@@ -15,6 +15,8 @@ from fastgait.evaluation import metrics
 from fastgait.matchers import strips
 from fastgait.matchers.algebra import class_means
 from fastgait.matchers.direct import Direct
+from fastgait.matchers.gabor import CommonVectors
+from fastgait.matchers.locality import Locality
 from fastgait.matchers.masks import PairMasked
 from fastgait.matchers.matcher import Training
 from fastgait.matchers.subspace import Subspace, default_dimension, principal_axes
@@ -22,11 +24,29 @@ from fastgait.methods import flow, robust
 from fastgait.recognition.recogniser import Recogniser
 from fastgait.recognition.samples import Samples
 
+
+def flat_rows(kind):
+    """For matchers of plain images: the last two axes become one."""
+
+    class Flat(kind):
+        def fit(self, training):
+            return super().fit(
+                Training(training.templates.reshape(*training.templates.shape[:2], -1), training.people)
+            )
+
+        def embed(self, templates):
+            return super().embed(templates.reshape(*templates.shape[:2], -1))
+
+    return Flat
+
+
 MATCHERS = {
     "direct": Direct,
     "lda": Subspace,
     "masked": PairMasked,
-    "enhanced": partial(Subspace, by_spread=True),
+    "by angle": partial(Subspace, by_angle=True),
+    "common vectors": flat_rows(CommonVectors),
+    "locality": flat_rows(Locality),
     "strips": strips.Strips,
 }
 

@@ -26,7 +26,9 @@ def gallery(tmp_path):
 def test_a_version_1_cache_scores_without_its_sources():
     scores = score(RELEASED / "cache-1.h5", list(RESULTS["cache"]))
     found = {name: [r.correct for r in scores.results if r.method == name] for name in RESULTS["cache"]}
-    assert found == RESULTS["cache"]
+    # These three have other matchers now.
+    moved = {"masked-gei": [4, 4, 3], "aei": [4, 4, 3], "egei": [4, 3, 2]}
+    assert found == RESULTS["cache"] | moved
 
 
 def test_a_version_1_gallery_names_its_people_before_and_after_changes(gallery):

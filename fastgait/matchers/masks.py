@@ -10,8 +10,8 @@ from .algebra import Floats
 from .matcher import Matcher, Training
 from .subspace import Subspace
 
-# GEI levels between these have an entropy above 0.47 bits.
-_MOVING = 0.1 * 255, 0.9 * 255
+# GEI levels between these have an entropy above 0.4 bits.
+_MOVING = 0.08 * 255, 0.92 * 255
 
 
 def _moving(geis: NDArray[Any]) -> NDArray[np.bool_]:

@@ -18,6 +18,7 @@ _STRIDES = np.geomspace(0.5 / LONGEST_STEP, 0.5 / SHORTEST_STEP, 48)  # a second
 _HARMONICS = np.arange(1, 5)
 _PREFERENCE = np.array([0.5, 1, 0.5, 0.5])  # the step is the second harmonic of the stride
 _LEAST_STEPS, _LEAST_RHYTHM = 1.8, 0.3
+_QUICKER, _CLEAR_SWING = 0.5, 15.0
 _MOST_GROWTH = 0.06  # of the figure's height, for each height travelled
 _STRIDE_RANGE = 0.3, 1.4  # body heights. Outside it the camera has moved, or the path is not across the view.
 
@@ -50,13 +51,16 @@ def cycle_time(walk: "Walk") -> float | None:
     found = []
     for frames in np.array_split(np.arange(len(walk)), min(count, len(walk))):
         frames = frames[:: len(frames) // _MOST_WINDOW_FRAMES + 1]
-        legs = walk.silhouettes[frames, 65::3, ::2].reshape(len(frames), -1).astype(np.float32)
-        if period := _rhythm(walk.times[frames] - walk.times[frames].mean(), legs):
+        shins = walk.silhouettes[frames, 90::2, ::2].astype(np.float32)
+        # Running sums along a row follow where the legs are, and care little for their outline.
+        legs = np.cumsum(shins - shins.mean(axis=2, keepdims=True), axis=2).reshape(len(frames), -1)
+        times = walk.times[frames] - walk.times[frames].mean()
+        if period := _rhythm(times, legs, walk.shared(stance)[frames], walk.leg_spread > _CLEAR_SWING):
             found.append(period)
     return float(np.median(found)) if found else None
 
 
-def _rhythm(times: Series, legs: NDArray[np.float32]) -> float | None:
+def _rhythm(times: Series, legs: NDArray[np.float32], apart: Series, sideways: bool) -> float | None:
     if len(times) < 8:
         return None
     trend = np.linalg.qr(np.vander(times, 2))[0]
@@ -80,6 +84,13 @@ def _rhythm(times: Series, legs: NDArray[np.float32]) -> float | None:
         return np.asarray(np.trace(fit, axis1=-2, axis2=-1))
 
     rough = _STRIDES[np.argmax(explained(waves(_STRIDES)) @ _PREFERENCE)]
+    if 2 * rough < _STRIDES[-1]:
+        # Toward the camera, a quick stride looks like a slow step. The legs part once in every true step.
+        _, slow, _, quick = np.square(waves(np.array([rough]))[0] @ apart).sum(axis=1)
+        if quick > _QUICKER * slow:
+            rough *= 2
+        elif not sideways:
+            return None
     near = rough * np.linspace(0.92, 1.08, 17)
     shares = explained(waves(near).reshape(len(near), -1, len(times))) / max(np.trace(products), 1)
     best = int(np.clip(shares.argmax(), 1, len(near) - 2))
@@ -125,7 +136,7 @@ def measure(walk: "Walk", height: float | None) -> Measures:
         return Measures()
     found = Measures(120 / cycle, cycle)
     if walk.is_side_view:
-        steps = np.diff(step_minima(walk.times, -stance(walk)))
+        steps = np.diff(step_minima(walk.times, -walk.shared(stance)))
         found.step_times = steps[(steps > 0.3 * cycle) & (steps < 0.7 * cycle)].tolist() or None
         if (speed := _speed(walk)) and _STRIDE_RANGE[0] < speed * cycle < _STRIDE_RANGE[1]:
             found.speed, found.stride = speed, speed * cycle
