@@ -66,7 +66,7 @@ def test_adding_a_method_computes_only_that_method(tree, path, tmp_path, monkeyp
     build_cache(tree, path, methods="prw-gei")
     computed, compute = set(), Template.compute
     monkeypatch.setattr(
-        Template, "compute", lambda self, walk: computed.add(self.name) or compute(self, walk)
+        Template, "compute", lambda self, *given: computed.add(self.name) or compute(self, *given)
     )
     build_cache(tree, path, methods="geni")
     assert computed == {"geni"}

@@ -150,6 +150,9 @@ def split(
         copies |= repeated
     probes = np.any([np.zeros_like(gallery), *sets.values()], axis=0)
     wanted = protocol.gallery if isinstance(protocol.gallery, str) else ", ".join(protocol.gallery)
+    wanted = (
+        "the role gallery" if np.isin(labels.roles, ["", *_TRAINING_ROLES], invert=True).any() else wanted
+    )
     remedy = " Add them with build-cache." * fitting
     if not gallery.any():
         outside = f" of subjects outside {protocol.train}" if protocol.train and not partition else ""

@@ -118,7 +118,7 @@ def _gather(limbs: Floats, x: float, y: float, reach: float, sums: Floats, slope
                 along - 1,
             )
             slopes[2], slopes[3], slopes[5] = -along * across / length, -along * down / length, -along
-    # Cauchy's weight: hands and bags lie far from every limb, and hardly pull.
+    # Cauchy's weight: hands lie far from every limb, and hardly pull.
     weight, slopes[6] = 1 / (1 + (least / reach) ** 2), least
     for i in range(6):
         for j in range(7):
