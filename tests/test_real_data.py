@@ -36,7 +36,7 @@ def test_the_papers_rates_are_reached(casia_b):
         "aei": [233, 226, 157],
         "masked-gei": [239, 214, 112],
         "egei": [246, 225, 43],
-        "wagg-nixon": [245, 122, 48],
+        "wagg-nixon": [242, 120, 51],
         "robust": [248, 248, 246],
     }
     results = score(casia_b, expected).results

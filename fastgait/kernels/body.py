@@ -1,10 +1,11 @@
-"""Fit a body of tapered limbs to silhouettes' outlines: one Gauss-Newton system for each frame."""
+"""Fit a body of tapered limbs to silhouettes' outlines, by Gauss-Newton steps on its Fourier terms."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import FastgaitError
 from .arrays import readable, require
 from .jit import kernel, step
 
@@ -21,6 +22,7 @@ _NUDGE = 1e-4
 _MOST_POINTS = 400  # of a frame's outline
 _SPACING = 3  # pixels between the rows, and the columns, at which it is read
 Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
 
 
 @step
@@ -126,48 +128,154 @@ def _gather(limbs: Floats, x: float, y: float, reach: float, sums: Floats, slope
     return 1 - weight
 
 
+@step
+def _system(pose: Floats, points: Floats, reach: float, work: Floats, sums: Floats, out: Floats) -> float:
+    """One frame's JᵀWJ beside JᵀWr. The limbs' derivatives by the pose are finite differences."""
+    limbs, slopes, cost = work[POSE], work[POSE + 1, 0], 0.0
+    _place(pose, limbs)
+    sums.fill(0)
+    out.fill(0)
+    for index in range(len(points)):
+        cost += _gather(limbs, points[index, 0], points[index, 1], reach, sums, slopes)
+    for p in range(POSE):
+        pose[p] += _NUDGE
+        _place(pose, work[p])
+        pose[p] -= _NUDGE
+    for limb in range(LIMBS):
+        for p in range(POSE):
+            moves, moved = work[p, limb], 0.0
+            for i in range(6):
+                moves[i] = (moves[i] - limbs[limb, i]) / _NUDGE
+                moved += abs(moves[i])
+            moves[6] = moved
+            if moved < _NUDGE:
+                continue
+            for j in range(7):
+                slopes[j] = 0
+                for i in range(6):
+                    slopes[j] += moves[i] * sums[limb, i, j]
+            out[p, POSE] += slopes[6]
+            for q in range(p + 1):
+                if work[q, limb, 6] >= _NUDGE:
+                    for j in range(6):
+                        out[p, q] += slopes[j] * work[q, limb, j]
+                    out[q, p] = out[p, q]
+    return cost
+
+
+@step
+def _pose_at(phase: float, terms: Ints, values: Floats, pose: Floats, turning: Floats, waves: Floats) -> None:
+    """The pose, its derivative by the phase, and each term's factor for the first and the second leg."""
+    pose.fill(0)
+    turning.fill(0)
+    for term in range(len(terms)):
+        part, harmonic = terms[term, 0], terms[term, 1]
+        angle = harmonic * phase - terms[term, 2] * math.pi / 2
+        wave, slope = math.cos(angle), -harmonic * math.sin(angle)
+        later = (1 - 2 * (harmonic % 2)) * (THIGH <= part <= FOOT)  # half a cycle
+        waves[term, 0], waves[term, 1] = wave, wave * later
+        for leg, factor in ((0, 1), (3 * abs(later), later)):
+            pose[part + leg] += values[term] * wave * factor
+            turning[part + leg] += values[term] * slope * factor
+
+
+@step
+def _solve(system: Floats) -> None:
+    """Elimination on the upper half of a positive definite matrix. Its last column becomes the solution."""
+    size = len(system)
+    for i in range(size):
+        for j in range(i + 1, size):
+            factor = system[i, j] / system[i, i]
+            for k in range(j, size + 1):
+                system[j, k] -= factor * system[i, k]
+    for i in range(size - 1, -1, -1):
+        for j in range(i + 1, size):
+            system[i, size] -= system[i, j] * system[j, size]
+        system[i, size] /= system[i, i]
+
+
 @kernel
-def _systems(
-    poses: Floats,
+def _refine(
     points: Floats,
-    counts: NDArray[np.int64],
-    reach: float,
+    counts: Ints,
+    times: Floats,
+    terms: Ints,
+    prior: Floats,
+    reaches: Floats,
+    values: Floats,
     work: Floats,
     sums: Floats,
-    out: Floats,
+    frame_system: Floats,
+    vectors: Floats,
+    waves: Floats,
+    system: Floats,
 ) -> float:
-    """out[frame] is JᵀWJ beside JᵀWr. The limbs' derivatives by the pose are finite differences."""
-    limbs, slopes, cost = work[POSE], work[POSE + 1, 0], 0.0
-    for frame in range(len(poses)):
-        pose = poses[frame]
-        _place(pose, limbs)
-        sums[:] = 0
-        for index in range(counts[frame]):
-            cost += _gather(limbs, points[frame, index, 0], points[frame, index, 1], reach, sums, slopes)
-        for p in range(POSE):
-            pose[p] += _NUDGE
-            _place(pose, work[p])
-            pose[p] -= _NUDGE
-        for limb in range(LIMBS):
-            for p in range(POSE):
-                moves, moved = work[p, limb], 0.0
-                for i in range(6):
-                    moves[i] = (moves[i] - limbs[limb, i]) / _NUDGE
-                    moved += abs(moves[i])
-                moves[6] = moved
-                if moved < _NUDGE:
-                    continue
-                for j in range(7):
-                    slopes[j] = 0
-                    for i in range(6):
-                        slopes[j] += moves[i] * sums[limb, i, j]
-                out[frame, p, POSE] += slopes[6]
-                for q in range(p + 1):
-                    if work[q, limb, 6] >= _NUDGE:
-                        for j in range(6):
-                            out[frame, p, q] += slopes[j] * work[q, limb, j]
-                        out[frame, q, p] = out[frame, p, q]
+    count, cost = len(terms), 0.0
+    pose, turning, pulled = vectors[0], vectors[1], vectors[2]
+    for reach in reaches:
+        system.fill(0)
+        cost = 0.0
+        for frame in range(len(times)):
+            _pose_at(values[count] + values[count + 1] * times[frame], terms, values, pose, turning, waves)
+            cost += _system(pose, points[frame, : counts[frame]], reach, work, sums, frame_system)
+            # The chain rule, from the pose to the terms, the phase and the pace.
+            for i in range(count + 2):
+                lever = times[frame] if i > count else 1.0
+                for p in range(POSE + 1):
+                    if i < count:
+                        part = terms[i, 0]
+                        pulled[p] = (
+                            waves[i, 0] * frame_system[part, p]
+                            + waves[i, 1] * frame_system[min(part + 3, POSE - 1), p]
+                        )
+                    else:
+                        pulled[p] = 0
+                        for q in range(OTHER_FOOT + 1):
+                            pulled[p] += lever * turning[q] * frame_system[q, p]
+                for j in range(i, count):
+                    system[i, j] += (
+                        waves[j, 0] * pulled[terms[j, 0]]
+                        + waves[j, 1] * pulled[min(terms[j, 0] + 3, POSE - 1)]
+                    )
+                turned = 0.0
+                for q in range(OTHER_FOOT + 1):
+                    turned += turning[q] * pulled[q]
+                system[i, count] += turned
+                system[i, count + 1] += turned * times[frame]
+                system[i, count + 2] += pulled[POSE]
+        for i in range(count + 2):
+            system[i, i] += prior[i, 1]
+            system[i, count + 2] += prior[i, 1] * (values[i] - prior[i, 0]) * (i < count)
+        _solve(system)
+        for i in range(count + 2):
+            values[i] -= system[i, count + 2]
     return cost
+
+
+@kernel
+def _poses(
+    phases: Floats, terms: Ints, values: Floats, poses: Floats, turning: Floats, waves: Floats
+) -> None:
+    for frame in range(len(phases)):
+        _pose_at(phases[frame], terms, values, poses[frame], turning, waves)
+
+
+def _check(terms: Ints, values: Floats) -> None:
+    require("terms", terms, (None, 3), np.int64)
+    require("values", values, (len(terms) + 2,), np.float64)
+    if terms.min() < 0 or terms[:, 0].max() >= POSE:
+        raise FastgaitError("Each term must belong to a part of the pose.")
+
+
+def poses_at(times: Floats, terms: Ints, values: Floats) -> Floats:
+    """Shape (T, POSE).
+
+    Each of `terms` is a part of the pose, a harmonic, and 1 for a sine. `values` ends in phase and pace.
+    """
+    _check(terms, values)
+    poses = np.zeros((len(times), POSE))
+    _poses(values[-2] + values[-1] * times, terms, values, poses, np.zeros(POSE), np.zeros((len(terms), 2)))
+    return poses
 
 
 class Outlines:
@@ -181,19 +289,35 @@ class Outlines:
         )
         _trace(readable(silhouettes), *silhouettes.shape[1:], self._points, self._counts)
 
-    def systems(self, poses: Floats, reach: float) -> tuple[Floats, float]:
-        """For poses (T, POSE): the systems (T, POSE, POSE + 1), and the misfit from 0 to 1.
+    def refine(
+        self, times: Floats, terms: Ints, values: Floats, prior: Floats, reaches: tuple[float, ...]
+    ) -> tuple[float, Floats]:
+        """The misfit, and `values` after a step for each reach: points beyond it count less than half.
 
-        Points farther than `reach` pixels from the body count less than half.
+        `prior` holds each value's mean, and how stiffly it is held there.
         """
-        require("poses", poses, (len(self._counts), POSE), np.float64)
-        out, work, sums = (
-            np.zeros((len(poses), POSE, POSE + 1)),
-            np.zeros((POSE + 2, LIMBS, 7)),
-            np.zeros((LIMBS, 6, 7)),
+        _check(terms, values)
+        require("times", times, self._counts.shape, np.float64)
+        require("prior", prior, (len(values), 2), np.float64)
+        shapes = (
+            (POSE + 2, LIMBS, 7),
+            (LIMBS, 6, 7),
+            (POSE, POSE + 1),
+            (3, POSE + 1),
+            (len(terms), 2),
+            (len(values), len(values) + 1),
         )
-        cost = _systems(poses.copy(), self._points, self._counts, float(reach), work, sums, out)
-        return out, cost / max(self._counts.sum(), 1)
+        values = values.copy()
+        return _refine(
+            self._points,
+            self._counts,
+            times,
+            terms,
+            prior,
+            np.array(reaches, float),
+            values,
+            *map(np.zeros, shapes),
+        ), values
 
 
 def limbs_of(poses: Floats) -> Floats:
