@@ -40,3 +40,9 @@ class Settings:
                 raise FastgaitError(f"{name} must be one of {', '.join(get_args(choices))}.")
         if not 1 <= self.psi_threshold <= 255:
             raise FastgaitError(f"The Ψ threshold must lie in 1..255, not {self.psi_threshold}.")
+
+
+def checked_rate(frame_rate: float) -> float:
+    if not 1 <= frame_rate <= 1000:
+        raise FastgaitError(f"frame_rate must lie between 1 and 1000, not {frame_rate}.")
+    return frame_rate

@@ -75,8 +75,8 @@ class Tally:
         for name, kept in self.impostors.items():
             sampled = self.counted(name)[index, probes] & ((probes + index) % self._sampling == 0)
             if sampled.any():
-                pairs = np.sort(nearest_per_label(others[sampled], entries.person_of), axis=None)
-                kept.append(pairs[: np.searchsorted(pairs, np.float32(np.inf))])
+                pairs = nearest_per_label(others[sampled], entries.person_of)
+                kept.append(pairs[pairs < np.inf])
         found, place = metrics.ranking(own, others), (index, probes)
         self.ranks[place], self.genuine[place], self.precisions[place], self.last_precisions[place] = found
         self.least[place] = np.minimum(found.distance, others[:, 0])

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import kernels
 from ..errors import FastgaitError
 from ..kernels.arrays import require
-from ..settings import FRAME_RATE, Quality, Settings
+from ..settings import FRAME_RATE, Quality, Settings, checked_rate
 from ..walks.walk import Walk
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def segment(
     from ..video.camera import with_camera_motion
     from .segmenters import Choice
 
-    stack, rate = _stack(frames, "frames", np.uint8, colour=True), _checked_rate(frame_rate)
+    stack, rate = _stack(frames, "frames", np.uint8, colour=True), checked_rate(frame_rate)
     masks, (height, width) = np.zeros(stack.shape[:3], bool), stack.shape[1:3]
     if masks.size and min(height, width) >= _SMALLEST_PICTURE:
         scaler = Scaler(height, width, Turn())
@@ -94,7 +94,7 @@ def normalise_walk(
     stack = np.asarray(silhouettes)
     require("silhouettes", stack, (None, None, None))
     extraction = Extraction(
-        Clip.of_array("silhouettes", stack), settings or Settings(), frame_rate=_checked_rate(frame_rate)
+        Clip.of_array("silhouettes", stack), settings or Settings(), frame_rate=checked_rate(frame_rate)
     )
     walks = list(extraction)
     if not walks:
@@ -112,9 +112,3 @@ def templates(walk: Walk, *methods: str) -> dict[str, NDArray[Any]]:
         feature.name: feature.compute(walk)
         for feature in templates_for(expand_methods(methods or DEFAULT_METHODS))
     }
-
-
-def _checked_rate(frame_rate: float) -> float:
-    if not 1 <= frame_rate <= 1000:
-        raise FastgaitError(f"frame_rate must lie between 1 and 1000, not {frame_rate}.")
-    return frame_rate

@@ -1,7 +1,7 @@
 """Score a user's own model, from its embeddings or distances."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -112,12 +112,7 @@ def evaluate(
     if against is None:
         return scores
     other = _name(against, "other")
-    if (
-        isinstance(against, Mapping)
-        or not isinstance(against, str)
-        or Path(against).suffix
-        or Path(against).exists()
-    ):
+    if not isinstance(against, str) or Path(against).suffix or Path(against).exists():
         other = other if other != name else str(against) if other != "other" else "second"
         other += " again" * (other == name)
         second = add(

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import FastgaitError, UnreadableError
-from ..settings import FRAME_RATE, PathLike, Settings
+from ..settings import FRAME_RATE, PathLike, Settings, checked_rate
 from ..sources.clips import Clip
 from ..sources.discover import absolute, find_clips
 from ..walks.extract import Extraction, Glimpse
@@ -85,8 +85,7 @@ def readings(
     segmenter: Choice | None = None,
 ) -> Iterator[Reading]:
     """A folder or an archive gives each clip in it."""
-    if not 1 <= frame_rate <= 1000:
-        raise FastgaitError(f"frame_rate must lie between 1 and 1000, not {frame_rate}.")
+    checked_rate(frame_rate)
     for number, given in enumerate(_listed(clips), 1):
         if isinstance(given, Walk):
             yield Reading(f"walk {number}", given)

@@ -33,7 +33,7 @@ def _wave(values: NDArray[np.float64], interval: float) -> NDArray[np.float64]:
 
 def _opening(walk: Walk) -> NDArray[np.float64]:
     """Near 1 while the legs part, and near 0 while they close. Head-on, only their area tells."""
-    spread = stance(walk)
+    spread = walk.shared(stance)
     apart = _wave(spread, walk.interval) * min(spread.std() / _SWING, 1) + 0.5 * _wave(
         walk.signal, walk.interval
     )
