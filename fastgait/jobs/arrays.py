@@ -23,8 +23,8 @@ def _stack(array: ArrayLike, name: str, dtype: type, colour: bool = False) -> ND
         raise FastgaitError(
             f"{name} must have shape (T, H, W){' or (T, H, W, 3)' * colour}, not {stack.shape}."
         )
-    if dtype is bool and stack.dtype.kind in "biu":
-        return stack.astype(bool, copy=False)
+    if dtype is bool and stack.dtype.kind in "iu":
+        return stack.astype(bool)
     if stack.dtype != dtype:
         raise FastgaitError(f"{name} must be {np.dtype(dtype)}, not {stack.dtype}.")
     return stack

@@ -91,13 +91,19 @@ class Roster:
         return new.templates[template.name] if template.name in new.templates else template.compute(new.walk)
 
     def samples(self, method: Method) -> Samples:
-        """The passes that have this method's present templates, or can have them made again."""
+        """The passes that have this method's present templates, can have them made again, or have stand-ins."""
         templates = {template.name: template for template in method.templates}
-        signatures = {name: template.signature(Settings()) for name, template in templates.items()}
+        signatures = {name: template.comparable(Settings()) for name, template in templates.items()}
 
         def read(name: str, indices: Rows) -> NDArray[Any]:
             stored, found = self._stored(name), {}
-            good = [index for index in indices.tolist() if stored[index] == signatures[name]]
+            present, *stand_ins = signatures[name]
+            good = [
+                index
+                for index in indices.tolist()
+                if stored[index] == present
+                or (stored[index] in stand_ins and not self._can_make(templates[name], index))
+            ]
             if good and self.file:
                 found = dict(zip(good, self.file.templates(name, [self._kept[i] for i in good]), strict=True))
             for index in indices.tolist():
@@ -109,7 +115,7 @@ class Roster:
 
         usable = np.ones(len(self.passes), bool)
         for name in method.matched:
-            stale = np.flatnonzero(np.array(self._stored(name)) != signatures[name])
+            stale = np.flatnonzero(~np.isin(self._stored(name), signatures[name]))
             usable[stale] &= np.array(
                 [self._can_make(templates[name], index) for index in stale.tolist()], bool
             )

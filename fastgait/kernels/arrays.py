@@ -9,12 +9,13 @@ from numpy.typing import DTypeLike, NDArray
 from ..errors import FastgaitError
 
 _CACHE_LINE = 64
-BYTES = np.uint8, np.bool_
+BYTES = np.dtype(bool), np.dtype(np.uint8)
 
 
 def require(name: str, array: NDArray[Any], shape: tuple[int | None, ...], *dtypes: DTypeLike) -> None:
     """Refuse an array that a kernel would misread. None in `shape` allows any length."""
-    if array.ndim != len(shape) or any(n not in (None, m) for n, m in zip(shape, array.shape, strict=True)):
+    fits = array.ndim == len(shape)
+    if not fits or (shape.count(None) < len(shape) and not all(map(_allows, shape, array.shape))):
         wanted = ", ".join("any" if length is None else str(length) for length in shape)
         raise FastgaitError(f"{name} must have shape ({wanted}), not {array.shape}.")
     if dtypes and array.dtype not in dtypes:
@@ -23,11 +24,16 @@ def require(name: str, array: NDArray[Any], shape: tuple[int | None, ...], *dtyp
         )
 
 
+def _allows(wanted: int | None, length: int) -> bool:
+    return wanted is None or wanted == length
+
+
 def readable(array: NDArray[Any]) -> NDArray[Any]:
     """A flat read-only view, so that every memory layout shares one compiled signature."""
-    flat = np.ascontiguousarray(array).reshape(-1)
-    flat.setflags(write=False)
-    return flat.view(np.uint8) if flat.dtype == bool else flat
+    flat = array.ravel()
+    flat = flat.view(BYTES[1]) if flat.dtype.kind == "b" else flat
+    flat.setflags(False)
+    return flat
 
 
 def scratch(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:

@@ -5,19 +5,25 @@ from numpy.typing import NDArray
 
 from .arrays import BYTES, readable, require
 from .jit import formula, kernel, step
-from .runs import find_runs, run_buffers
-from .simd import LANES, fill
+from .runs import ABOVE, BEFORE, BITS, COLUMN, MOVED, ROW, Words, most_runs, pack_words, word_buffer
+from .simd import PICKED, count_bits, lowest_bit, store_picked
 
 Ints = NDArray[np.int32]
+
+# For nine pixels as bits, how many runs begin among the last eight up to each of them; 7 for the background.
+_NINE = np.arange(2 << PICKED)[:, None] >> np.arange(PICKED + 1) & 1
+_PICKS = np.where(_NINE[:, 1:], np.cumsum(np.diff(_NINE) > 0, axis=1), PICKED - 1).astype(np.uint8).ravel()
+_ONE = np.uint64(1)
 
 
 def label_masks(masks: NDArray[np.bool_]) -> Ints:
     """Labels 1, 2, ... in reading order for each mask of a (T, H, W) stack."""
     require("masks", masks, (None, None, None), *BYTES)
-    labels = np.zeros(masks.size + LANES, np.int32)
-    edges, first_run = run_buffers(*masks.shape[1:])
-    _label_frames(readable(masks), masks.shape, labels, edges, first_run, np.empty(edges.size // 2, np.int32))
-    return labels[:-LANES].reshape(masks.shape)
+    count, height, width = masks.shape
+    labels = np.empty(masks.size + 32 + PICKED, np.int32)
+    piece = np.empty(most_runs(height, width) + 2 * PICKED, np.int32)
+    start = _label_frames(readable(masks), count, height, width, labels, word_buffer(height, width), piece)
+    return np.ndarray(masks.shape, np.int32, labels, start)
 
 
 @formula
@@ -29,47 +35,61 @@ def _root(parent: Ints, run: int) -> int:
 
 
 @step
-def join_runs(edges: Ints, first_run: Ints, height: int, piece: Ints) -> int:
-    """Set piece[r] to the component of run r, counted from 0 in reading order, and count components."""
-    for y in range(height):
-        above, row = first_run[max(y - 1, 0)], first_run[y]
-        for run in range(row, first_run[y + 1]):
-            start, end = edges[np.uint64(2 * run)], edges[np.uint64(2 * run + 1)]
-            while above < row and edges[np.uint64(2 * above + 1)] < start:
-                above += 1
-            root = piece[np.uint64(run)] = run
-            touching = above
-            while touching < row and edges[np.uint64(2 * touching)] <= end:
-                other = _root(piece, touching)
-                piece[np.uint64(max(root, other))] = min(root, other)
-                root = min(root, other)
-                touching += 1
-    count = 0
-    for run in range(first_run[height]):
-        parent = piece[run]
-        piece[run] = count if parent == run else piece[np.uint64(parent)]
+def join_runs(words: Words, runs: int, first: int, piece: Ints) -> int:
+    """Set piece[r] to run r's component, numbered from `first` in reading order, and count components."""
+    for run in range(runs):
+        piece[run] = run
+    last, joined = -1, 0
+    for index in range(1, len(words)):
+        own, above = words[index], words[np.uint64(words[index, ABOVE])]
+        starts, starts_above = own[BITS] & ~own[MOVED], above[BITS] & ~above[MOVED]
+        # Two runs touch if one starts within the other or just past its end: one bit for each such pair.
+        contacts = starts & (above[BITS] | above[MOVED]) | starts_above & (own[BITS] | own[MOVED])
+        before, before_above = own[BEFORE] - 1, above[BEFORE] - 1
+        while contacts:
+            so_far = contacts ^ (contacts - 1)
+            contacts &= contacts - 1
+            run = before + count_bits(starts & so_far)
+            other = piece[np.uint64(before_above + count_bits(starts_above & so_far))]
+            # A run's first contact needs no union, and most later ones find it made already.
+            # The shift stands for `run == last`, which as a branch of its own would be a coin toss.
+            if (joined ^ other) >> min(32 * (run - last), 63):
+                other, joined = _root(piece, other), _root(piece, joined)
+                piece[np.uint64(max(other, joined))] = other = min(other, joined)
+            piece[np.uint64(run)] = joined = other
+            last = run
+    count = first
+    for run in range(runs):
+        parent, piece[run] = piece[run], count
+        piece[run] = piece[np.uint64(parent)]
         count += parent == run
-    return count
+    return count - first
 
 
 @kernel
 def _label_frames(
-    masks: NDArray[np.uint8],
-    shape: tuple[int, int, int],
-    labels: Ints,
-    edges: Ints,
-    first_run: Ints,
-    piece: Ints,
-) -> None:
-    count, height, width = shape
+    masks: NDArray[np.uint8], count: int, height: int, width: int, labels: Ints, room: Words, piece: Ints
+) -> int:
+    """The labels start on a vector's boundary, so many bytes into their array."""
+    unaligned = -np.int64(labels.ctypes.data) & (4 * PICKED - 1)
+    labels = labels[unaligned >> 2 :]
     for frame in range(count):
-        find_runs(masks, frame * height * width, height, width, np.int64(0), edges, first_run)
-        join_runs(edges, first_run, height, piece)
-        for y in range(height):
-            row = (frame * height + y) * width
-            for run in range(first_run[y], first_run[y + 1]):
-                start, end = row + edges[np.uint64(2 * run)], row + edges[np.uint64(2 * run + 1)]
-                # Whole vectors, then zeros over the overhang: no branch depends on a short run's length.
-                for at in range(start, end, LANES):
-                    fill(labels, at, piece[np.uint64(run)] + 1)
-                fill(labels, end, 0)
+        origin = frame * height * width
+        words, runs = pack_words(masks, origin, height, width, np.int64(0), room)
+        join_runs(words, runs, np.int64(1), piece[1:])
+        # LLVM makes a memset of this, which clears memory without reading it first.
+        for at in range(origin, origin + height * width):
+            labels[np.uint64(at)] = 0
+        for word in words[1:]:
+            # From the first lit eight on, 32 pixels at a time. What overhangs is zero, and not yet written.
+            skipped = lowest_bit(word[BITS]) & (64 - PICKED)
+            bits, moved = np.uint64(word[BITS]) >> skipped, np.uint64(word[MOVED]) >> skipped
+            at, run = origin + word[ROW] * width + word[COLUMN] + skipped, word[BEFORE]
+            while bits:
+                nines, starts = np.int64(bits << _ONE | moved & _ONE), np.int64(bits & ~moved)
+                for x in range(0, 32, PICKED):
+                    begun = run + count_bits(starts & (1 << x) - 1)
+                    store_picked(labels, at + x, piece, begun, _PICKS, (nines >> x & 511) * PICKED)
+                at, run = at + 32, run + count_bits(starts & (1 << 32) - 1)
+                bits, moved = bits >> 32, moved >> 32
+    return unaligned

@@ -8,7 +8,7 @@ from .arrays import readable, require, scratch
 from .components import join_runs
 from .jit import kernel, step
 from .resample import resample, resample_buffer
-from .runs import find_runs, run_buffers
+from .runs import Words, list_runs, pack_words, run_buffers, word_buffer
 from .simd import LANES, load, ramp, splat, store, total, where
 
 Bytes = NDArray[np.uint8]
@@ -41,6 +41,7 @@ def cut_out(frames: Bytes) -> tuple[list[Bytes], NDArray[np.float64]]:
         frames.shape,
         pixels,
         table,
+        word_buffer(height, width),
         edges,
         first_run,
         np.empty(len(pieces), np.int32),
@@ -109,6 +110,7 @@ def _cut_frames(
     shape: tuple[int, int, int],
     pixels: Bytes,
     table: NDArray[np.float64],
+    room: Words,
     edges: Ints,
     first_run: Ints,
     piece: Ints,
@@ -118,9 +120,11 @@ def _cut_frames(
     used = 0
     for frame in range(count):
         origin = frame * height * width
-        if find_runs(frames, origin, height, width, np.int64(HALF), edges, first_run) == 0:
+        words, runs = pack_words(frames, origin, height, width, np.int64(HALF), room)
+        if not runs:
             continue
-        found = join_runs(edges, first_run, height, piece)
+        list_runs(words, width, edges, first_run)
+        found = join_runs(words, runs, np.int64(0), piece)
         for index in range(found):
             pieces[index, 0], pieces[index, 2] = height, width
             pieces[index, 1] = pieces[index, 3] = pieces[index, 4] = pieces[index, 5] = 0

@@ -13,7 +13,7 @@ from .simd import LANES, Vector, any_lane, bits_of, load, lowest_bit, minimum, r
 
 Floats = NDArray[np.float32]
 _FULL = 255 * 4 * 16
-_CHANNELS = LANES // 2
+_CHANNELS = 8
 _FULL_MOTION = 1.5  # an edge whose level changes by the inverse of this over two frames counts as all moving
 
 
@@ -50,10 +50,16 @@ def edge_channels(
     require("frames", frames, (len(paces), 2 * height, 2 * width), np.uint8)
     require("weights", weights, (len(frames), _CHANNELS - 3))
     shares = np.zeros((len(frames), 2, _CHANNELS), np.float32)
-    shares[..., :-3], shares[..., -1] = weights[:, None], 1 / max(len(frames), 1)
+    even = 1 / max(len(frames), 1)
+    shares[..., :-3], shares[..., -1] = weights[:, None], even
+    # What full motion moves from the resting channel to the advancing one, and to the retreating one.
+    moves = np.zeros((2, 2, _CHANNELS), np.float32)
+    moves[0, :, -3], moves[1, :, -2], moves[..., -1] = even, even, -even
     bins = scratch(height, width, directions + 1, _CHANNELS)
     space = scratch(4, height + 6, width + LANES), scratch(3 * LANES)
-    _add_channels(readable(frames), readable(shares), readable(paces.astype(np.float32)), bins, *space)
+    _add_channels(
+        readable(frames), readable(shares), readable(moves), readable(paces.astype(np.float32)), bins, *space
+    )
     bins[:, :, 0] += bins[:, :, directions]
     return bins[:, :, :directions]
 
@@ -111,17 +117,17 @@ def _add_frames(
 
 @kernel
 def _add_channels(
-    frames: NDArray[np.uint8], shares: Floats, paces: Floats, bins: Floats, planes: Floats, lanes: Floats
+    frames: NDArray[np.uint8],
+    shares: Floats,
+    moves: Floats,
+    paces: Floats,
+    bins: Floats,
+    planes: Floats,
+    lanes: Floats,
 ) -> None:
-    """One vector holds a pixel's eight channels in the two directions that its edge lies between."""
+    """A pixel adds to 16 items in a row: eight channels in the two directions that its edge lies between."""
     count, height, width, directions = paces.size, bins.shape[0], bins.shape[1], bins.shape[2] - 1
-    pitch, second = planes.shape[2], ramp() >= _CHANNELS
-    channel = where(second, ramp() - _CHANNELS, ramp())
-    resting = where(channel > 6.5, 1 / max(count, 1), 0)
-    advancing, retreating = (
-        (where(abs(channel - 5) < 0.5, 1 / max(count, 1), 0) - resting),
-        (where(abs(channel - 6) < 0.5, 1 / max(count, 1), 0) - resting),
-    )
+    pitch = planes.shape[2]
     for frame in range(-1, count):
         if frame + 1 < count:
             _halve(frames, frame + 1, height, width, planes[3], planes[(frame + 1) % 3])
@@ -132,7 +138,7 @@ def _add_channels(
             planes[frame % 3],
             planes[min(frame + 1, count - 1) % 3],
         )
-        own, pace = load(shares, frame * LANES), paces[frame] * np.float32(_FULL_MOTION / _FULL)
+        pace = paces[frame] * np.float32(_FULL_MOTION / _FULL)
         for y in range(height):
             for x in range(0, width, LANES):
                 at = (y + 3) * pitch + x
@@ -153,12 +159,13 @@ def _add_channels(
                     angle, motion = lanes[np.uint64(LANES) + lane], lanes[np.uint64(2 * LANES) + lane]
                     first = np.uint32(angle)
                     share = lanes[lane] * (angle - np.float32(first))
-                    channels = (
-                        own
-                        + advancing * max(motion, np.float32(0))
-                        + retreating * max(-motion, np.float32(0))
-                    )
+                    advance, retreat = max(motion, np.float32(0)), max(-motion, np.float32(0))
                     place = ((y * width + x + np.int64(lane)) * (directions + 1) + first) * _CHANNELS
-                    store(
-                        bins, place, load(bins, place) + channels * where(second, share, lanes[lane] - share)
-                    )
+                    for item in range(0, 2 * _CHANNELS, LANES):
+                        channels = (
+                            load(shares, 2 * _CHANNELS * frame + item)
+                            + load(moves, item) * advance
+                            + load(moves, 2 * _CHANNELS + item) * retreat
+                        )
+                        part = where(ramp() + item >= _CHANNELS, share, lanes[lane] - share)
+                        store(bins, place + item, load(bins, place + item) + channels * part)

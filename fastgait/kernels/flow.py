@@ -1,10 +1,7 @@
-"""Variational optical flow after Brox, Bruhn, Papenberg and Weickert (ECCV 2004).
+"""Variational optical flow after Brox, Bruhn, Papenberg and Weickert (ECCV 2004), coarse to fine.
 
-The energy has brightness constancy, gradient constancy and smoothness, each under the robust penalty
-sqrt(s² + ε²). It is minimised coarse to fine; each warp linearises it and runs red-black SOR.
-
-Every level has an odd width and is stored flat, so a pixel's colour is the parity of its index. Planes
-hold the red pixels, then the black ones, which makes each pass one dense loop of whole vectors.
+People are tall, so the pyramids are stored by columns, with their levels side by side. `flow_level` solves
+each level.
 """
 
 import math
@@ -15,59 +12,28 @@ from numpy.typing import NDArray
 
 from ..errors import FastgaitError
 from .arrays import readable, require, scratch
-from .functions import clamp
+from .flow_level import PLANES, Energy, solve_level
 from .jit import formula, kernel, step
-from .resample import Grid, resample, resample_buffer
-from .simd import (
-    LANES,
-    Vector,
-    floor,
-    gather_pairs,
-    interleave,
-    load,
-    ramp,
-    splat,
-    sqrt,
-    store,
-    unzip,
-    where,
-)
+from .pyramid import Lines, double_flow, halve, transpose
+from .simd import LANES, Vector, interleave, load, splat, store
 
 Floats = NDArray[np.float32]
-Level = tuple[int, int, int]  # zeros before each colour's pixels, height, width
-Around = tuple[int, int, int, int]  # offsets from a pixel to its left, right, upper and lower neighbours
-
-
-class Energy(NamedTuple):
-    smoothness: float
-    brightness: float  # the weight of brightness constancy, against 1 for gradient constancy
-    contrast: float  # the squared grey-level slope below which a constraint loses weight
-    data_epsilon: float
-    smooth_epsilon: float
-    omega: float
 
 
 class Schedule(NamedTuple):
-    finest: float  # size of the finest level solved, relative to the frame
-    shrink: float
+    halved: bool  # whether the finest level solved is half the frame's size
     coarsest: int  # shortest side allowed, in pixels
     warps: int
     finest_warps: int
     sweeps: int
+    reach: int  # how far into a black background each level is solved, in its own pixels
     energy: Energy
 
 
 SCHEDULES = {
-    "fast": Schedule(0.5, 0.55, 6, 3, 5, 8, Energy(0.35, 0.27, 2.0, 0.1, 5e-5, 1.95)),
-    "accurate": Schedule(1.0, 0.85, 7, 5, 10, 4, Energy(0.68, 0.3, 0.7, 0.002, 4e-5, 1.95)),
+    "fast": Schedule(True, 5, 2, 2, 12, 2, Energy(0.2, 0.07, 24.0, 0.12, 8e-5, 1.92)),
+    "accurate": Schedule(False, 5, 10, 10, 6, 6, Energy(0.68, 0.3, 0.7, 0.002, 4e-5, 1.95)),
 }
-
-# Planes, as np.int64 because Numba compiles a callee anew for each Python literal.
-# The flow (U, V) solves M (U, V) = B + Σ link * neighbour; INVERSE_* is ω times M's inverse.
-X, Y, U, V, FIRST, MEAN, CHANGE, SLOPE_X, SLOPE_Y, STIFFNESS = map(np.int64, range(10))
-LINK_RIGHT, LINK_DOWN, INVERSE_UU, INVERSE_UV, INVERSE_VV, B_U, B_V = map(np.int64, range(10, 17))
-_PLANES = 17
-_ANCHOR = 1e-4  # a faint pull toward the present flow keeps M invertible on blank frames
 
 
 def brox_flow(frames: NDArray[np.uint8], quality: str) -> Floats:
@@ -81,285 +47,117 @@ def brox_flow(frames: NDArray[np.uint8], quality: str) -> Floats:
     flow = np.empty(math.prod(shape) + 2 * LANES, np.float32)
     if math.prod(shape):
         levels = _levels(height, width, schedule)
-        rows, columns = map(int, levels[0, 2:])
-        margin = (columns // (2 * LANES) + 1) * LANES
-        half = (rows * columns // (2 * LANES) + 2) * LANES + 2 * margin
-        pyramids = scratch(2, int((levels[:, 2] * levels[:, 3]).sum()) + columns + 2 * LANES)
-        flat = scratch(3, (height * (width + 1) // LANES + 3) * LANES)
-        space = pyramids, flat, scratch(_PLANES, 2 * half + LANES), resample_buffer(height, width + 1)
-        effort = schedule.warps, schedule.finest_warps, schedule.sweeps
-        energy = tuple(map(np.float32, schedule.energy))
+        pitch, columns, rows = levels[0, 1:].tolist()
+        whole = (LANES, (width // (2 * LANES) + 2) * 2 * LANES, height, width)
+        pyramid = int(levels[-1, 0]) + (int(levels[-1, 2]) + LANES + schedule.reach) * pitch
+        # The sizes are odd numbers of cache lines, so that the planes fall into different cache sets.
+        room = max((height + LANES + 1) * whole[1], (columns + LANES + schedule.reach) * pitch) // 16 + 2 | 1
         _flow_frames(
-            readable(frames), count, (0, width, height, width), flow, levels, margin, *space, effort, energy
+            readable(frames),
+            count,
+            whole,
+            flow,
+            levels,
+            (int(schedule.halved), schedule.warps, schedule.finest_warps, schedule.sweeps, schedule.reach),
+            tuple(map(np.float32, schedule.energy)),
+            scratch(4, (pyramid // 16 | 1) * 16),
+            scratch(5, room * 16),
+            scratch(PLANES, 2, ((columns + 2) * pitch // 32 | 1) * 16),
+            np.empty((columns * (rows // (2 * LANES) + 1), 3), np.int32),
         )
     return flow[: -2 * LANES].reshape(shape)
 
 
 def _levels(height: int, width: int, schedule: Schedule) -> NDArray[np.int64]:
-    """The grid of each pyramid level, finest first."""
-    grids: list[Grid] = []
-    offset, scale = 0, schedule.finest
-    while not grids or min(height, width) * scale >= schedule.coarsest:
-        rows, columns = max(round(height * scale), 1), round(width * scale) | 1
-        grids.append((offset, columns, rows, columns))
-        offset += rows * columns
-        scale *= schedule.shrink
-    return np.array(grids, np.int64)
+    """The columns of each pyramid level, finest first."""
+    rows, columns = (-(-side // (1 + schedule.halved)) for side in (height, width))
+    pitch = (-(-rows // (2 * LANES)) + 1) * 2 * LANES
+    levels: list[Lines] = [(pitch, pitch, columns, rows)]
+    while min(rows := -(-rows // 2), columns := -(-columns // 2)) >= schedule.coarsest:
+        levels.append((levels[-1][0] + (levels[-1][2] + 1) * pitch, pitch, columns, rows))
+    return np.array(levels, np.int64)
 
 
 @formula
-def _colour(planes: Floats, level: Level, colour: int) -> tuple[int, int, Around]:
-    """The index range of one colour within a plane, and the way to its neighbours."""
-    margin, height, width = level
-    half = (planes.shape[1] - LANES) // 2
-    start = colour * half + margin
-    left = (1 - 2 * colour) * half + colour - 1
-    return (
-        start,
-        start + (height * width + 1) // 2,
-        (left, left + 1, left - width // 2, left + 1 + width // 2),
-    )
-
-
-@formula
-def _get(planes: Floats, plane: int, at: int) -> Vector:
-    return load(planes, plane * planes.shape[1] + at)
-
-
-@formula
-def _put(planes: Floats, plane: int, at: int, value: Vector) -> None:
-    store(planes, plane * planes.shape[1] + at, value)
-
-
-@formula
-def _neighbours(planes: Floats, plane: int, at: int, around: Around) -> Vector:
-    at += plane * planes.shape[1]
-    left, right, up, down = around
-    return load(planes, at + left), load(planes, at + right), load(planes, at + up), load(planes, at + down)
-
-
-@formula
-def _inside(x: Vector, y: Vector, level: Level) -> Vector:
-    """Which of the four neighbours exist."""
-    _, height, width = level
-    return (x > 0) & (y < height), (x < width - 1) & (y < height), (y > 0) & (y < height), y < height - 1
-
-
-@formula
-def _gradient(planes: Floats, plane: int, at: int, around: Around, inside: Vector) -> Vector:
-    """Central differences, with the border repeated."""
-    own = _get(planes, plane, at)
-    left, right, up, down = _neighbours(planes, plane, at, around)
-    across = where(inside[1], right, own) - where(inside[0], left, own)
-    return 0.5 * across, 0.5 * (where(inside[3], down, own) - where(inside[2], up, own))
+def _level(levels: NDArray[np.int64], depth: int) -> Lines:
+    return levels[depth, 0], levels[depth, 1], levels[depth, 2], levels[depth, 3]
 
 
 @step
-def _split(flat: Floats, offset: int, planes: Floats, plane: int, level: Level, gain: float) -> None:
-    red, end, _ = _colour(planes, level, np.int64(0))
-    black = _colour(planes, level, np.int64(1))[0]
-    for index in range(0, end - red, LANES):
-        even, odd = unzip(load(flat, offset + 2 * index), load(flat, offset + 2 * index + LANES))
-        _put(planes, plane, red + index, even * gain)
-        _put(planes, plane, black + index, odd * gain)
-
-
-@step
-def _weave(
-    even: Floats, at_even: int, odd: Floats, at_odd: int, count: int, out: Floats, gains: Vector
+def _build_pyramid(
+    frames: NDArray[np.uint8],
+    frame: int,
+    whole: Lines,
+    halved: int,
+    levels: NDArray[np.int64],
+    pyramid: Floats,
+    work: Floats,
 ) -> None:
-    """out[2i], out[2i + 1] = even[i], odd[i], each times its gain."""
-    for index in range(0, count, LANES):
-        low, high = interleave(load(even, at_even + index) * gains[0], load(odd, at_odd + index) * gains[1])
-        store(out, 2 * index, low)
-        store(out, 2 * index + LANES, high)
+    origin, pitch, height, width = whole
+    image = work[0]
+    for y in range(height):
+        row, to = (frame * height + y) * width, origin + y * pitch
+        overhangs = row + width + LANES > frames.size
+        for x in range(0, width * (not overhangs), LANES):
+            store(image, to + x, load(frames, row + x))
+        for x in range(width * overhangs):
+            image[to + x] = frames[row + x]
+    rows = (origin, pitch, levels[0, 3], levels[0, 2])
+    if halved:
+        halve(image, whole, image, rows, work[1])
+    transpose(image, rows, pyramid, _level(levels, np.int64(0)))
+    for depth in range(1, len(levels)):
+        halve(pyramid, _level(levels, depth - 1), pyramid, _level(levels, depth), work[1])
 
 
 @step
-def _number_pixels(planes: Floats, level: Level) -> None:
-    width = level[2]
-    for colour in range(2):
-        start, end, _ = _colour(planes, level, colour)
-        x, y = 2 * ramp() + colour, splat(0)
-        for at in range(start, end, LANES):
-            rows = floor((x + 0.5) * (1 / width))
-            x, y = x - rows * width, y + rows
-            _put(planes, X, at, x)
-            _put(planes, Y, at, y)
-            x += 2 * LANES
-
-
-@step
-def _warp(planes: Floats, level: Level, second: Floats, offset: int) -> None:
-    """Pull the second frame back along the flow, and compare it with the first."""
-    _, height, width = level
-    for colour in range(2):
-        start, end, _ = _colour(planes, level, colour)
-        for at in range(start, end, LANES):
-            x = clamp(_get(planes, X, at) + _get(planes, U, at), 0, width - 1)
-            y = clamp(_get(planes, Y, at) + _get(planes, V, at), 0, height - 1)
-            column, row = floor(x), floor(y)
-            upper, upper_right = gather_pairs(second, offset, width, row, column)
-            lower, lower_right = gather_pairs(second, offset + width, width, row, column)
-            upper += (x - column) * (upper_right - upper)
-            lower += (x - column) * (lower_right - lower)
-            first = _get(planes, FIRST, at)
-            change = upper + (y - row) * (lower - upper) - first
-            _put(planes, CHANGE, at, change)
-            _put(planes, MEAN, at, first + 0.5 * change)
-
-
-@step
-def _differentiate(planes: Floats, level: Level, energy: Vector) -> None:
-    """The image's slopes, and the robust weight of the smoothness term."""
-    smoothness, _, _, _, epsilon, _ = energy
-    for colour in range(2):
-        start, end, around = _colour(planes, level, colour)
-        for at in range(start, end, LANES):
-            inside = _inside(_get(planes, X, at), _get(planes, Y, at), level)
-            ix, iy = _gradient(planes, MEAN, at, around, inside)
-            ux, uy = _gradient(planes, U, at, around, inside)
-            vx, vy = _gradient(planes, V, at, around, inside)
-            _put(planes, SLOPE_X, at, ix)
-            _put(planes, SLOPE_Y, at, iy)
-            roughness = ux * ux + uy * uy + vx * vx + vy * vy + epsilon
-            _put(planes, STIFFNESS, at, smoothness / sqrt(roughness))
-
-
-@step
-def _linearise(planes: Floats, level: Level, energy: Vector) -> None:
-    """Build each pixel's two Euler-Lagrange equations around the present flow."""
-    _, brightness, contrast, epsilon, _, omega = energy
-    _, height, width = level
-    for colour in range(2):
-        start, end, around = _colour(planes, level, colour)
-        for at in range(start, end, LANES):
-            x, y, u, v = _get(planes, X, at), _get(planes, Y, at), _get(planes, U, at), _get(planes, V, at)
-            inside = _inside(x, y, level)
-            ix, iy, it = _get(planes, SLOPE_X, at), _get(planes, SLOPE_Y, at), _get(planes, CHANGE, at)
-            ixx, ixy = _gradient(planes, SLOPE_X, at, around, inside)
-            iyy = _gradient(planes, SLOPE_Y, at, around, inside)[1]
-            ixt, iyt = _gradient(planes, CHANGE, at, around, inside)
-
-            # Each constraint is divided by its own slope, so residuals are in pixels, not grey levels.
-            value = 1 / (ix * ix + iy * iy + contrast)
-            along_x = 1 / (ixx * ixx + ixy * ixy + contrast)
-            along_y = 1 / (ixy * ixy + iyy * iyy + contrast)
-            seen = (abs(2 * (x + u) - (width - 1)) < width) & (abs(2 * (y + v) - (height - 1)) < height)
-            value = where(seen, value * brightness / sqrt(value * it * it + epsilon), 0)
-            robust = where(seen, 1 / sqrt(along_x * ixt * ixt + along_y * iyt * iyt + epsilon), 0)
-            along_x, along_y = along_x * robust, along_y * robust
-            uu = value * ix * ix + along_x * ixx * ixx + along_y * ixy * ixy + _ANCHOR
-            uv = value * ix * iy + along_x * ixx * ixy + along_y * ixy * iyy
-            vv = value * iy * iy + along_x * ixy * ixy + along_y * iyy * iyy + _ANCHOR
-            ut = value * ix * it + along_x * ixx * ixt + along_y * ixy * iyt
-            vt = value * iy * it + along_x * ixy * ixt + along_y * iyy * iyt
-            _put(planes, B_U, at, uu * u + uv * v - ut)
-            _put(planes, B_V, at, uv * u + vv * v - vt)
-
-            own = _get(planes, STIFFNESS, at)
-            left, right, up, down = _neighbours(planes, STIFFNESS, at, around)
-            right, down = where(inside[1], own + right, 0), where(inside[3], own + down, 0)
-            links = where(inside[0], own + left, 0) + right + where(inside[2], own + up, 0) + down
-            _put(planes, LINK_RIGHT, at, right)
-            _put(planes, LINK_DOWN, at, down)
-            uu, vv = uu + links, vv + links
-            gain = where(y < height, omega / (uu * vv - uv * uv), 0)
-            _put(planes, INVERSE_UU, at, gain * vv)
-            _put(planes, INVERSE_UV, at, gain * uv)
-            _put(planes, INVERSE_VV, at, gain * uu)
-
-
-@step
-def _relax(planes: Floats, level: Level, omega: float) -> None:
-    """One red-black SOR sweep, solving for both components of a pixel together."""
-    keep = splat(1 - omega)
-    for colour in range(2):
-        start, end, around = _colour(planes, level, colour)
-        for at in range(start, end, LANES):
-            left, right = _get(planes, LINK_RIGHT, at + around[0]), _get(planes, LINK_RIGHT, at)
-            up, down = _get(planes, LINK_DOWN, at + around[2]), _get(planes, LINK_DOWN, at)
-            u, v = _neighbours(planes, U, at, around), _neighbours(planes, V, at, around)
-            pull_u = _get(planes, B_U, at) + left * u[0] + right * u[1] + up * u[2] + down * u[3]
-            pull_v = _get(planes, B_V, at) + left * v[0] + right * v[1] + up * v[2] + down * v[3]
-            cross = _get(planes, INVERSE_UV, at)
-            _put(
-                planes,
-                U,
-                at,
-                keep * _get(planes, U, at) + _get(planes, INVERSE_UU, at) * pull_u - cross * pull_v,
+def _write(u: Floats, v: Floats, finest: Lines, whole: Lines, halved: int, work: Floats, out: Floats) -> None:
+    origin, pitch, height, width = whole
+    rows = (origin, pitch, finest[3], finest[2])
+    for component, image in ((u, work[0]), (v, work[1])):
+        transpose(component, finest, image, rows)
+        if halved:
+            double_flow(image, rows, image, whole, work[2])
+    for y in range(height):
+        for x in range(0, width, LANES):
+            low, high = interleave(
+                load(work[0], origin + y * pitch + x), load(work[1], origin + y * pitch + x)
             )
-            _put(
-                planes,
-                V,
-                at,
-                keep * _get(planes, V, at) + _get(planes, INVERSE_VV, at) * pull_v - cross * pull_u,
-            )
-
-
-@step
-def _resize(source: Floats, grid: Grid, out: Floats, to: Grid, work: Floats) -> None:
-    down, across = grid[2] / to[2], grid[3] / to[3]
-    resample(source, grid, (0.5 * down - 0.5, down), (0.5 * across - 0.5, across), out, to, work)
-
-
-@step
-def _enlarge_flow(planes: Floats, level: Level, flat: Floats, to: Grid, work: Floats) -> None:
-    """Resize U into flat[0] and V into flat[1]."""
-    _, height, width = level
-    red, end, _ = _colour(planes, level, np.int64(0))
-    black = _colour(planes, level, np.int64(1))[0]
-    for axis in range(2):
-        _weave(planes[U + axis], red, planes[U + axis], black, end - red, flat[2], (1.0, 1.0))
-        _resize(flat[2], (0, width, height, width), flat[axis], to, work)
+            store(out, 2 * (y * width + x), low)
+            store(out, 2 * (y * width + x) + LANES, high)
 
 
 @kernel
 def _flow_frames(
     frames: NDArray[np.uint8],
     count: int,
-    whole: Grid,
+    whole: Lines,
     flow: Floats,
     levels: NDArray[np.int64],
-    margin: int,
-    pyramids: Floats,
-    flat: Floats,
-    planes: Floats,
-    work: Floats,
-    effort: tuple[int, int, int],
+    effort: tuple[int, int, int, int, int],
     energy: Vector,
+    pyramids: Floats,
+    work: Floats,
+    planes: Floats,
+    blocks: NDArray[np.int32],
 ) -> None:
-    warps, finest_warps, sweeps = effort
-    size = whole[2] * whole[3]
+    halved, warps, finest_warps, sweeps, reach = effort
+    u, v, top = pyramids[2], pyramids[3], len(levels) - 1
     for frame in range(count):
         first, second = pyramids[1 - frame % 2], pyramids[frame % 2]
-        source, grid = flat[2], whole
-        for index in range(size):
-            source[np.uint64(index)] = frames[np.uint64(frame * size + index)]
-        for depth in range(len(levels)):
-            to = (levels[depth, 0], levels[depth, 1], levels[depth, 2], levels[depth, 3])
-            _resize(source, grid, second, to, work)
-            source, grid = second, to
+        _build_pyramid(frames, frame, whole, halved, levels, second, work)
         if frame == 0:
             continue
-        level = (margin, grid[2], grid[3])
-        for index in range(grid[2] * grid[3] + 2 * LANES):
-            flat[0, index] = flat[1, index] = 0
-        for depth in range(len(levels) - 1, -1, -1):
-            offset, height, width = levels[depth, 0], levels[depth, 2], levels[depth, 3]
-            if depth < len(levels) - 1:
-                _enlarge_flow(planes, level, flat, (np.int64(0), width, height, width), work)
-            gains, level = (width / level[2], height / level[1]), (margin, height, width)
-            for axis in range(2):
-                _split(flat[axis], np.int64(0), planes, U + axis, level, gains[axis])
-            _split(first, offset, planes, FIRST, level, 1.0)
-            _number_pixels(planes, level)
-            for _ in range(warps if depth else finest_warps):
-                _warp(planes, level, second, offset)
-                _differentiate(planes, level, energy)
-                _linearise(planes, level, energy)
-                for _ in range(sweeps):
-                    _relax(planes, level, energy[-1])
-        _enlarge_flow(planes, level, flat, whole, work)
-        gains = (whole[3] / level[2], whole[2] / level[1])
-        _weave(flat[0], np.int64(0), flat[1], np.int64(0), size, flow[2 * (frame - 1) * size :], gains)
+        level = _level(levels, top)
+        for at in range(level[0], level[0] + level[1] * level[2], LANES):
+            store(u, at, splat(0))
+            store(v, at, splat(0))
+        for depth in range(top, -1, -1):
+            coarser, level = level, _level(levels, depth)
+            if depth < top:
+                double_flow(u, coarser, u, level, work[0])
+                double_flow(v, coarser, v, level, work[0])
+            # The coarsest level is solved whole, so that the background has a flow too.
+            turns = (warps if depth else finest_warps, sweeps, reach if depth < top else -1)
+            solve_level(first, second, u, v, level, turns, energy, planes, blocks, work)
+        _write(u, v, level, whole, halved, work, flow[2 * (frame - 1) * whole[2] * whole[3] :])

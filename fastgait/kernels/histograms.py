@@ -31,18 +31,24 @@ def flow_histograms(
 
 @formula
 def _smooth_down(flow: Floats, rows: tuple[int, int, int], item: int, wanted: Vector) -> Vector:
+    if wanted is None:
+        return load(flow, rows[0] + item) + load(flow, rows[2] + item) + 2 * load(flow, rows[1] + item)
     upper, lower = load_some(flow, rows[0] + item, wanted), load_some(flow, rows[2] + item, wanted)
     return upper + lower + 2 * load_some(flow, rows[1] + item, wanted)
 
 
 @formula
 def _smooth(flow: Floats, rows: tuple[int, int, int], item: int, items: int) -> Vector:
-    """Sixteen interleaved flow components under the binomial filter, with the border repeated."""
-    place = ramp() + item
-    has_left, has_right = (place >= 2) & (place < items), place < items - 2
-    own = _smooth_down(flow, rows, item, place < items)
-    left = where(has_left, _smooth_down(flow, rows, item - 2, has_left), own)
-    right = where(has_right, _smooth_down(flow, rows, item + 2, has_right), own)
+    """Interleaved flow components under the binomial filter, with the border repeated."""
+    if 2 <= item <= items - LANES - 2:
+        own = _smooth_down(flow, rows, item, None)
+        left, right = _smooth_down(flow, rows, item - 2, None), _smooth_down(flow, rows, item + 2, None)
+    else:
+        place = ramp() + item
+        has_left, has_right = (place >= 2) & (place < items), place < items - 2
+        own = _smooth_down(flow, rows, item, place < items)
+        left = where(has_left, _smooth_down(flow, rows, item - 2, has_left), own)
+        right = where(has_right, _smooth_down(flow, rows, item + 2, has_right), own)
     return (left + right + 2 * own) * (1 / 16)
 
 

@@ -23,9 +23,9 @@ def resample_buffer(source_height: int, source_width: int) -> Floats:
 def resample(
     source: Floats, grid: Grid, down: Axis, across: Axis, out: Floats, to: Grid, work: Floats
 ) -> None:
-    """Fill the grid `to` of `out`, repeating the source's border. Up to 15 items past a row are spoiled.
+    """Fill the grid `to` of `out`, repeating the source's border. Up to a vector past a row is spoiled.
 
-    Sixteen output columns are a band matrix times the source row, which needs no gathers.
+    A vector of output columns is a band matrix times the source row, which needs no gathers.
     """
     origin, pitch, height, width = grid
     reach_x, reach_y = max(across[1], 1.0), max(down[1], 1.0)

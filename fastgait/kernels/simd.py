@@ -1,23 +1,27 @@
-"""Sixteen float32 lanes as a Numba value with ordinary operators.
+"""A register of float32 lanes as a Numba value with ordinary operators.
 
 Numba's loop vectoriser gives up on stencils whose arrays might overlap. With this type a kernel is
-vectorised by construction, and LLVM maps it to whatever the CPU has: one AVX-512 register, two AVX2
-registers or four NEON registers. Loads and stores index an array's flat memory and check no bounds.
+vectorised by construction: 16 lanes with AVX-512, and 8 elsewhere (one AVX2 register, or two of NEON's).
+Results must not depend on which. Loads and stores index an array's flat memory and check no bounds.
 """
 
 import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 16
+_FEATURES = getattr(config, "CPU_FEATURES", None)
+LANES = (
+    16 if "+avx512f" in (binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES) else 8
+)
+PICKED = 8  # the items that `store_picked` writes, on every CPU
 Vector = Any  # exists inside compiled code only
 
-_I1, _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
+_I1, _I8, _I32, _I64, _BITS = (ir.IntType(bits) for bits in (1, 8, 32, 64, LANES))
 _FLOATS, _INTS, _FLAGS = (ir.VectorType(element, LANES) for element in (ir.FloatType(), _I32, _I1))
 
 
@@ -117,7 +121,7 @@ def splat(typing: Any, value: Any) -> Any:
 
 @intrinsic
 def ramp(typing: Any) -> Any:
-    """0, 1, ... 15."""
+    """Each lane's number, from 0."""
     return _on_vectors(_floats(), lambda builder: _FLOATS([float(lane) for lane in range(LANES)]))
 
 
@@ -152,7 +156,7 @@ def minimum(typing: Any, a: Any, b: Any) -> Any:
 
 def _fold(combine: Callable[..., Any]) -> Callable[..., Any]:
     def emit(builder: Any, vector: Any) -> Any:
-        for distance in (8, 4, 2, 1):
+        for distance in (8, 4, 2, 1)[16 // LANES - 1 :]:
             swapped = _shuffle(builder, vector, vector, (lane ^ distance for lane in range(LANES)))
             vector = combine(builder, vector, swapped)
         return builder.extract_element(vector, _I32(0))
@@ -184,6 +188,14 @@ def split_exponent(typing: Any, vector: Any) -> Any:
     return _on_vectors(types.UniTuple(_floats, 2)(vector), emit)
 
 
+@intrinsic
+def is_minus_zero(typing: Any, vector: Any) -> Any:
+    return _on_vectors(
+        _flags(vector),
+        lambda builder, a: builder.icmp_signed("==", builder.bitcast(a, _INTS), _INTS([-(1 << 31)] * LANES)),
+    )
+
+
 def _reorder(first: list[int], second: list[int]) -> Callable[..., Any]:
     return lambda builder, a, b: cgutils.pack_array(
         builder, [_shuffle(builder, a, b, first), _shuffle(builder, a, b, second)]
@@ -195,7 +207,7 @@ _unzip = _reorder(list(range(0, 2 * LANES, 2)), list(range(1, 2 * LANES, 2)))
 
 @intrinsic
 def unzip(typing: Any, low: Any, high: Any) -> Any:
-    """The even and the odd items of 32 consecutive values."""
+    """The even and the odd items of two consecutive vectors."""
     return _on_vectors(types.UniTuple(_floats, 2)(low, high), _unzip)
 
 
@@ -208,10 +220,12 @@ def interleave(typing: Any, even: Any, odd: Any) -> Any:
 
 @intrinsic
 def flags_from(typing: Any, bits: Any) -> Any:
-    """One flag for each of an integer's low 16 bits."""
+    """One flag for each of an integer's low bits."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(context.cast(builder, values[0], bits, types.uint16), _FLAGS)
+        return builder.bitcast(
+            builder.trunc(context.cast(builder, values[0], bits, types.int64), _BITS), _FLAGS
+        )
 
     return _flags(bits), lower
 
@@ -220,20 +234,20 @@ def flags_from(typing: Any, bits: Any) -> Any:
 def any_lane(typing: Any, flags: Any) -> Any:
     return _on_vectors(
         types.boolean(flags),
-        lambda builder, a: builder.icmp_unsigned("!=", builder.bitcast(a, _I16), _I16(0)),
+        lambda builder, a: builder.icmp_unsigned("!=", builder.bitcast(a, _BITS), _BITS(0)),
     )
 
 
 @intrinsic
 def bits_of(typing: Any, flags: Any) -> Any:
     """The inverse of `flags_from`."""
-    return _on_vectors(types.int64(flags), lambda builder, a: builder.zext(builder.bitcast(a, _I16), _I64))
+    return _on_vectors(types.int64(flags), lambda builder, a: builder.zext(builder.bitcast(a, _BITS), _I64))
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any, pointee: Any) -> Any:
-    """Where item values[1] of the array values[0] lies."""
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    index = context.cast(builder, values[1], signature.args[1], types.intp)
+def _address(context: Any, builder: Any, signature: Any, values: Any, pointee: Any, place: int = 0) -> Any:
+    """Where an item lies. The argument at `place` is its array, and the next is its index."""
+    data = context.make_array(signature.args[place])(context, builder, values[place]).data
+    index = context.cast(builder, values[place + 1], signature.args[place + 1], types.intp)
     return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
 
 
@@ -243,7 +257,7 @@ def _stored_as(array: Any) -> Any:
 
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
-    """Sixteen items of a float32 or uint8 array."""
+    """A vector's worth of a float32 or uint8 array."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         stored = _stored_as(array)
@@ -268,7 +282,7 @@ def load_some(typing: Any, array: Any, index: Any, wanted: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Write sixteen items; for uint8 the lanes must lie in [0, 256) and are rounded down."""
+    """Write the lanes; for uint8 the lanes must lie in [0, 256) and are rounded down."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         stored = _stored_as(array)
@@ -292,14 +306,24 @@ def store_spaced(typing: Any, array: Any, index: Any, spacing: Any, vector: Any)
 
 
 @intrinsic
-def fill(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    """Set sixteen items of an int32 array to `value`."""
+def store_picked(typing: Any, array: Any, index: Any, table: Any, first: Any, picks: Any, row: Any) -> Any:
+    """Write eight int32 items: table[first + pick] for each byte of picks[row:], or 0 for a pick of 7."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        repeated = _repeat(builder, context.cast(builder, values[2], value, types.int32))
-        builder.store(repeated, _address(context, builder, signature, values, _INTS), align=1)
+        items, chosen = ir.VectorType(_I32, PICKED), ir.VectorType(_I8, PICKED)
+        to, source, choices = (
+            _address(context, builder, signature, values, kind, place)
+            for kind, place in ((items, 0), (items, 2), (chosen, 4))
+        )
+        offered = builder.insert_element(builder.load(source, align=1, typ=items), _I32(0), _I32(PICKED - 1))
+        lanes, result = builder.zext(builder.load(choices, align=1, typ=chosen), items), items(ir.Undefined)
+        # LLVM makes one permutation of this, where the CPU has one.
+        for lane in map(_I32, range(PICKED)):
+            item = builder.extract_element(offered, builder.extract_element(lanes, lane))
+            result = builder.insert_element(result, item, lane)
+        builder.store(result, to, align=1)
 
-    return types.void(array, index, value), lower
+    return types.void(array, index, table, first, picks, row), lower
 
 
 @intrinsic
@@ -346,3 +370,8 @@ def lowest_bit(typing: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, signature, values: builder.cttz(
         values[0], _I1(0)
     )
+
+
+@intrinsic
+def count_bits(typing: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, values: builder.ctpop(values[0])

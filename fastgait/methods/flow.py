@@ -48,7 +48,7 @@ SINGLE_IMAGES = [
         name,
         (
             Part(
-                Template(name, partial(_image, index), ("flow_quality",), uses_grey=True),
+                Template(name, partial(_image, index), ("flow_quality",), 2, uses_grey=True, stand_ins=(1,)),
                 Subspace(by_angle=True),
             ),
         ),

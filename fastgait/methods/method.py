@@ -3,7 +3,7 @@
 import copy
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -20,18 +20,27 @@ from ..walks.walk import Walk
 
 @dataclass(frozen=True, eq=False)
 class Template:
-    """One array for each walk. Raise `version` whenever its values change, so stored ones are made again."""
+    """One array for each walk. Raise `version` whenever its values change, so stored ones are made again.
+
+    `stand_ins` are earlier versions whose values are near enough to serve where one cannot be made again.
+    """
 
     name: str
     function: Callable[[Walk], ArrayLike]
     depends_on: tuple[str, ...] = ()  # settings, besides those that shape every walk
     version: int = 1
     uses_grey: bool = False
+    stand_ins: tuple[int, ...] = ()
 
     def signature(self, settings: Settings) -> str:
-        """Templates may be compared only if their signatures are equal."""
+        """Equal for templates that were made in the same way."""
         used = {k: v for k, v in asdict(settings).items() if k in ("centre", "frames", *self.depends_on)}
         return json.dumps({"algorithms": self.version, **used})
+
+    def comparable(self, settings: Settings) -> list[str]:
+        """The present signature, and those of the stand-ins."""
+        earlier = [replace(self, version=version) for version in self.stand_ins]
+        return [template.signature(settings) for template in (self, *earlier)]
 
     def changed_since(self, signature: str) -> bool:
         """Whether templates stored under this signature must not be scored under this name."""

@@ -35,10 +35,15 @@ def prw_sweep(walk: Walk) -> Image:
     return _thin_parts(walk, PSI_SWEEP)
 
 
-_STACK = Template("prw-sweep", prw_sweep)
+_STACK = Template("prw-sweep", prw_sweep, version=2)
 METHOD = Method(
     "prw-gei",
-    (Part(Template("prw-gei", prw_gei, ("psi_threshold",)), Subspace(by_angle=True)),),
+    (
+        Part(
+            Template("prw-gei", prw_gei, ("psi_threshold",), version=2, stand_ins=(1,)),
+            Subspace(by_angle=True),
+        ),
+    ),
     psi_stack=_STACK,
 )
 SWEEP = Method(_STACK.name, (), extra=(_STACK,))
