@@ -26,9 +26,10 @@ DEPARTURES = {
     "`--frames cycles`": (Settings(frames="cycles"), {}),
     "`--frames all`": (Settings(frames="all"), {}),
     "`--frames each-cycle`": (Settings(frames="each-cycle"), {}),
+    "`--still-below 1`": (Settings(still_below=1), {}),
     "`--flow-quality accurate`": (Settings(flow_quality="accurate"), {}),
     "`--match nearest`": (Settings(), {"match": "nearest"}),
-    "body, cycles and accurate together": (Settings("body", "cycles", flow_quality="accurate"), {}),
+    "body, cycles, 1 and accurate together": (Settings("body", "cycles", 160, "accurate", 1), {}),
 }
 (ROBUST,) = robust.METHOD.parts
 PARTS = {

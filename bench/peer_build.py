@@ -52,7 +52,9 @@ def templates(frames):
         [dis.calc(a, b, None) for a, b in zip(narrow, narrow[1:], strict=False)], np.float32
     ).reshape(-1, 128, 88, 2)
     ones = np.ones(len(flow), np.float32)
-    bins = references.histograms(flow, (masks[:-1] | masks[1:])[:, :, 6:94], ones / max(len(flow), 1), ones)
+    bins = references.histograms(
+        flow, (masks[:-1] | masks[1:])[:, :, 6:94], ones / max(len(flow), 1), 1.5 * ones
+    )
     shares = figures.mean(axis=0) / 255, (masks & (references.psi(fields) <= 160)).mean(axis=0), bins
     return [(255 * share + 0.5).astype(np.uint8) for share in shares]
 

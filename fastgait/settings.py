@@ -22,17 +22,23 @@ DEFAULT_CACHE, DEFAULT_GALLERY = "fastgait-cache.h5", "fastgait-gallery.h5"
 class Settings:
     """How walks become templates.
 
-    centre: put the head or, as the papers do, the whole body's centroid on the middle column.
-    frames: weight every phase of the step equally, weight all frames equally, keep whole cycles only, or
-        have a cache hold one template for each cycle.
-    psi_threshold: `prw-gei` removes pixels whose scaled Ψ exceeds this.
-    flow_quality: passed to `optical_flow`.
+    Attributes:
+        centre: put the "head" or, as the papers do, the whole "body" on the middle column.
+        frames: weight every phase of the step equally ("balanced"), weight "all" frames equally, keep whole
+            "cycles" only, or have a cache hold a template for "each-cycle".
+        psi_threshold: `prw-gei` removes pixels whose scaled Ψ exceeds this, in 1..255.
+        flow_quality: passed to `optical_flow`.
+        still_below: `flow` counts slower motion as still, in pixels a frame at 25 fps. The paper uses 1.
+
+    Example:
+        papers = fastgait.Settings(centre="body", frames="cycles", flow_quality="accurate", still_below=1)
     """
 
     centre: Centre = "head"
     frames: Frames = "balanced"
     psi_threshold: int = 160
     flow_quality: Quality = "fast"
+    still_below: float = 1.5
 
     def __post_init__(self) -> None:
         for name, choices in (("centre", Centre), ("frames", Frames), ("flow_quality", Quality)):
@@ -40,6 +46,14 @@ class Settings:
                 raise FastgaitError(f"{name} must be one of {', '.join(get_args(choices))}.")
         if not 1 <= self.psi_threshold <= 255:
             raise FastgaitError(f"The Ψ threshold must lie in 1..255, not {self.psi_threshold}.")
+        if not 0 < self.still_below <= HEIGHT:
+            raise FastgaitError(f"still_below must be above 0 and at most {HEIGHT}, not {self.still_below}.")
+        # 1 and 1.0 must sign a template alike.
+        object.__setattr__(self, "still_below", float(self.still_below))
+
+
+# These never change, because a gallery cannot make every template that it holds again.
+GALLERY_SETTINGS = Settings(still_below=1)
 
 
 def checked_rate(frame_rate: float) -> float:

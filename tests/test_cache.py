@@ -74,7 +74,14 @@ def test_adding_a_method_computes_only_that_method(tree, path, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize(
-    "change", [{"centre": "body"}, {"frames": "cycles"}, {"psi_threshold": 140}, {"flow_quality": "accurate"}]
+    "change",
+    [
+        {"centre": "body"},
+        {"frames": "cycles"},
+        {"psi_threshold": 140},
+        {"flow_quality": "accurate"},
+        {"still_below": 1},
+    ],
 )
 def test_changed_settings_leave_nothing_stale(change, tree, path, tmp_path):
     root = tree / "001" / "bg-01"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from fastgait import FastgaitError, label_components, optical_flow, poisson_field, segment
-from fastgait.kernels import averages, background, components, cutout, edges, flow, histograms, poisson, psi
+from fastgait.kernels import averages, background, components, edges, flow, histograms, poisson, psi, resample
 from fastgait.synthetic import Walker
 
 from . import references
@@ -89,7 +89,7 @@ def test_edge_histograms_match_numpy():
 @given(st.integers(1, 40), st.integers(1, 40), st.floats(0.3, 1), st.floats(-5, 5))
 def test_enlarging_is_bilinear(height, width, spacing, origin):
     crop = np.random.default_rng(0).integers(0, 256, (height, width), np.uint8)
-    (drawn,) = cutout.redraw([crop], np.array([[origin, -origin, spacing]]), 19, 37)
+    (drawn,) = resample.redraw([crop], np.array([[origin, -origin, spacing]]), 19, 37)
     rows, columns = np.indices(drawn.shape) * spacing
     expected = ndimage.map_coordinates(
         crop.astype(float), [rows + origin, columns - origin], order=1, mode="grid-constant"
@@ -99,7 +99,7 @@ def test_enlarging_is_bilinear(height, width, spacing, origin):
 
 def test_shrinking_does_not_alias():
     stripes = np.tile(np.array([0, 255], np.uint8), (100, 50))
-    assert np.abs(cutout.redraw([stripes], np.array([[10, 10, 4.0]]), 16, 16) - 127.5).max() < 1
+    assert np.abs(resample.redraw([stripes], np.array([[10, 10, 4.0]]), 16, 16) - 127.5).max() < 1
 
 
 def texture(height, width):

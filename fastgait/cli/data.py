@@ -49,6 +49,10 @@ def build_cache(
     flow_quality: Annotated[
         Quality | None, Option(help="Solve the flow at half (default) or at full size.")
     ] = None,
+    still_below: Annotated[
+        float | None,
+        Option(metavar="PIXELS", help="flow counts slower motion as still; the paper uses 1. Default: 1.5."),
+    ] = None,
     segmenter: options.Segmenter = None,
     same_people: Annotated[
         bool, Option("--same-people", help="Subject 001 is one person under every root.")
@@ -80,6 +84,7 @@ def build_cache(
         "frames": frames,
         "psi_threshold": psi_threshold,
         "flow_quality": flow_quality,
+        "still_below": still_below,
     }
     with progress("Building") as advance:
         summary = build.build_cache(
@@ -105,7 +110,6 @@ def build_cache(
 
 
 def _summarise(summary: "BuildSummary") -> None:
-
     for file, cause in summary.unreadable:
         say(f"warning: skipped {file}: {cause}.")
     for file, used in summary.conflict:

@@ -18,7 +18,7 @@ from ..recognition import calibration, naming
 from ..recognition.naming import Candidate
 from ..recognition.recogniser import Recogniser
 from ..recognition.samples import Samples
-from ..settings import BACKGROUND, DEFAULT_GALLERY, FRAME_RATE, PERSON, PathLike, Settings
+from ..settings import BACKGROUND, DEFAULT_GALLERY, FRAME_RATE, GALLERY_SETTINGS, PERSON, PathLike
 from ..sources.clips import Clip
 from ..sources.layouts import subjects_in
 from ..store.files import sole_writer
@@ -162,7 +162,7 @@ class Gallery:
         return Choice(segmenter)
 
     def _walks(self, reading: Reading) -> Iterator[Walk]:
-        yield from reading.walks(Settings())
+        yield from reading.walks(GALLERY_SETTINGS)
         self.skipped += reading.skipped
 
     def forget(self, name: str, *, clip: PathLike | None = None) -> int:
@@ -410,7 +410,7 @@ def _chosen(name: str | None, roster: Roster) -> Method:
 
 
 def _signatures(method: Method) -> str:
-    return " ".join(part.template.signature(Settings()) for part in method.parts)
+    return " ".join(part.template.signature(GALLERY_SETTINGS) for part in method.parts)
 
 
 def _stored_threshold(roster: Roster, method: Method) -> float | None:

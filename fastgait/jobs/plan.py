@@ -107,7 +107,7 @@ class Plan:
             raise FastgaitError(f"That would leave {old.path} with no method. Delete the file instead.")
         for root in self.unseen_roots:
             log.warning("%s cannot be seen. Its sequences stay in the cache; --drop-root removes them.", root)
-        if header["settings"] != asdict(self.settings):
+        if Settings(**header["settings"]) != self.settings:
             log.info("The settings differ from the cache's, so the templates they affect are made again.")
 
     def choose_dataset(self, name: str | None, own_file: Path | None, old: Cache | None) -> None:

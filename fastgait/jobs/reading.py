@@ -5,7 +5,7 @@ import io
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -45,9 +45,9 @@ class Reading:
 
     def walks(self, settings: Settings) -> Iterator[Walk]:
         if isinstance(self.source, Walk):
-            if self.source.settings != settings:
+            if self.source.settings not in (settings, Settings()):
                 raise FastgaitError(f"{self.name} was normalised with other settings. Use the defaults.")
-            yield self.source
+            yield self.source if self.source.settings == settings else replace(self.source, settings=settings)
             return
         extraction, found = (
             Extraction(self.source, settings, False, self.frame_rate, self.segmenter, self.watch),

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from ..methods.method import Method, Template
 from ..methods.registry import DEFAULT_METHODS, templates_for
 from ..recognition.recogniser import Recogniser
 from ..recognition.samples import Samples
-from ..settings import PERSON, Settings
+from ..settings import GALLERY_SETTINGS, PERSON
 from ..store.container import Packed, pack, writing
 from ..store.gallery import GalleryFile, GalleryWriter, Pass
 from ..store.trained import Trained, held_in
@@ -83,6 +83,14 @@ class Roster:
         entry = self.passes[index]
         return index >= len(self._kept) or bool(entry.interval and not (template.uses_grey and entry.grey))
 
+    def _serves(self, template: Template, index: int) -> bool:
+        """Whether the stored template is the present one, or a stand-in for one that cannot be made."""
+        stored = self._stored(template.name)[index]
+        if stored == _signature(template):
+            return True
+        earlier = template.stand_in
+        return bool(earlier and stored == _signature(earlier)) and not self._can_make(template, index)
+
     def _make(self, template: Template, index: int) -> NDArray[Any]:
         if index < len(self._kept):
             assert self.file
@@ -91,19 +99,12 @@ class Roster:
         return new.templates[template.name] if template.name in new.templates else template.compute(new.walk)
 
     def samples(self, method: Method) -> Samples:
-        """The passes that have this method's present templates, can have them made again, or have stand-ins."""
+        """The passes that have this method's templates or their stand-ins, or can have them made again."""
         templates = {template.name: template for template in method.templates}
-        signatures = {name: template.comparable(Settings()) for name, template in templates.items()}
 
         def read(name: str, indices: Rows) -> NDArray[Any]:
-            stored, found = self._stored(name), {}
-            present, *stand_ins = signatures[name]
-            good = [
-                index
-                for index in indices.tolist()
-                if stored[index] == present
-                or (stored[index] in stand_ins and not self._can_make(templates[name], index))
-            ]
+            found = {}
+            good = [index for index in indices.tolist() if self._serves(templates[name], index)]
             if good and self.file:
                 found = dict(zip(good, self.file.templates(name, [self._kept[i] for i in good]), strict=True))
             for index in indices.tolist():
@@ -113,12 +114,14 @@ class Roster:
             blank = np.zeros_like(next(iter(found.values()))) if found else np.zeros((0, 0))
             return np.array([found.get(index, blank) for index in indices.tolist()])
 
-        usable = np.ones(len(self.passes), bool)
-        for name in method.matched:
-            stale = np.flatnonzero(~np.isin(self._stored(name), signatures[name]))
-            usable[stale] &= np.array(
-                [self._can_make(templates[name], index) for index in stale.tolist()], bool
-            )
+        needed = [templates[name] for name in method.matched]
+        usable = np.array(
+            [
+                all(self._can_make(template, index) or self._serves(template, index) for template in needed)
+                for index in range(len(self.passes))
+            ],
+            bool,
+        )
         names = np.array([entry.name for entry in self.passes], object)
         outlined = np.array([entry.segmenter == PERSON for entry in self.passes], bool)
         return Samples(read, templates, np.flatnonzero(usable), names[usable], outlined=outlined[usable])
@@ -126,7 +129,7 @@ class Roster:
     def _fit_signature(self) -> str:
         methods = self.method, self.method.outlined or self.method
         parts = [
-            (p.template.signature(Settings()), repr(p.matcher), p.matcher.version)
+            (p.template.signature(GALLERY_SETTINGS), repr(p.matcher), p.matcher.version)
             for m in methods
             for p in m.parts
         ]
@@ -150,7 +153,7 @@ class Roster:
         """
         grown = bool(self.file and self.file.version > 1 and len(self._kept) == len(self.file.passes))
         state = self._fit(earlier)
-        header = self.header | {"settings": asdict(Settings()), "method": self.method.name}
+        header = self.header | {"settings": asdict(GALLERY_SETTINGS), "method": self.method.name}
         with writing(path, "gallery", header, self.file, copy=grown) as writer:
             out = GalleryWriter(writer)
             out.passes(self.passes)
@@ -185,7 +188,7 @@ class Roster:
         return recogniser.state()
 
     def _write_templates(self, out: GalleryWriter, template: Template, grown: bool) -> None:
-        present, stored = template.signature(Settings()), self._stored(template.name)
+        present, stored = template.signature(GALLERY_SETTINGS), self._stored(template.name)
         made = {
             i for i, signature in enumerate(stored) if signature != present and self._can_make(template, i)
         }
@@ -200,6 +203,11 @@ class Roster:
 
         if any(signatures):
             out.templates(template.name, present, signatures, changed())
+
+
+@lru_cache(64)
+def _signature(template: Template) -> str:
+    return template.signature(GALLERY_SETTINGS)
 
 
 def as_probes(method: Method, walks: list[Walk]) -> Samples:

@@ -1,7 +1,6 @@
 from .averages import weighted_sum as weighted_sum
 from .components import label_masks as label_masks
 from .cutout import cut_out as cut_out
-from .cutout import redraw as redraw
 from .edges import edge_channels as edge_channels
 from .edges import edge_histograms as edge_histograms
 from .flow import brox_flow as brox_flow
@@ -9,4 +8,5 @@ from .histograms import flow_histograms as flow_histograms
 from .patches import follow_patches as follow_patches
 from .poisson import solve_poisson as solve_poisson
 from .psi import scaled_psi as scaled_psi
+from .resample import redraw as redraw
 from .rhythm import burg_peak as burg_peak

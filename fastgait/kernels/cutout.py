@@ -1,19 +1,16 @@
-"""Find the person in a silhouette frame, and redraw them at a standard size."""
+"""Find the person in a silhouette frame, and cut them out."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import FastgaitError
-from .arrays import readable, require, scratch
+from .arrays import readable, require
 from .components import join_runs
 from .jit import kernel, step
-from .resample import resample, resample_buffer
 from .runs import Words, list_runs, pack_words, run_buffers, word_buffer
-from .simd import LANES, load, ramp, splat, store, total, where
+from .simd import LANES, load, ramp, splat, total, where
 
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int32]
-Floats = NDArray[np.float32]
 
 HALF = 127
 # A piece belongs to the person if it lies this near the pieces kept so far, as shares of their height.
@@ -55,28 +52,6 @@ def cut_out(frames: Bytes) -> tuple[list[Bytes], NDArray[np.float64]]:
         for end, (h, w) in zip(ends.tolist(), shapes.tolist(), strict=True)
     ]
     return crops, table[:, :5]
-
-
-def redraw(crops: list[Bytes], placements: NDArray[np.float64], height: int, width: int) -> Bytes:
-    """Resample each crop to (height, width), zero beyond its edge.
-
-    A placement is the crop's (row, column) under output pixel (0, 0), and the crop pixels per output pixel.
-    """
-    require("placements", placements, (len(crops), 3))
-    if not (np.abs(placements) < 1 << 24).all() or any(crop.dtype != np.uint8 for crop in crops):
-        raise FastgaitError("Crops must be uint8, and their placements finite.")
-    shapes = np.array([crop.shape for crop in crops], np.int64).reshape(-1, 2)
-    tallest, widest = (shapes.max(axis=0, initial=0) + 2).tolist()
-    # NumPy would give up the GIL and wait for it again at every crop.
-    pixels = np.frombuffer(b"".join([*(crop.tobytes() for crop in crops), bytes(LANES)]), np.uint8)
-    out = np.empty(len(crops) * height * width + LANES, np.uint8)
-    space = (
-        scratch(tallest * widest + LANES),
-        scratch(height * width + LANES),
-        resample_buffer(tallest, widest),
-    )
-    _redraw_frames(pixels, shapes, np.ascontiguousarray(placements, np.float64), height, width, out, *space)
-    return out[:-LANES].reshape(len(crops), height, width)
 
 
 @step
@@ -165,37 +140,3 @@ def _cut_frames(
                 rival = max(rival, box[4])
         table[frame, 4], table[frame, 5], table[frame, 6] = 255 * rival / body, rows, columns
         used += rows * columns
-
-
-@kernel
-def _redraw_frames(
-    pixels: Bytes,
-    shapes: NDArray[np.int64],
-    placements: NDArray[np.float64],
-    height: int,
-    width: int,
-    out: Bytes,
-    canvas: Floats,
-    drawn: Floats,
-    work: Floats,
-) -> None:
-    used, zero = 0, np.int64(0)
-    for frame in range(len(shapes)):
-        rows, columns = shapes[frame, 0], shapes[frame, 1]
-        pitch = columns + 2
-        for index in range(0, pitch + 1, LANES):
-            store(canvas, index, splat(0))
-        for y in range(rows):
-            for x in range(0, columns, LANES):
-                store(canvas, (y + 1) * pitch + 1 + x, load(pixels, used + y * columns + x))
-            store(canvas, (y + 2) * pitch - 1, splat(0))
-        for index in range(0, pitch, LANES):
-            store(canvas, (rows + 1) * pitch + index, splat(0))
-        used += rows * columns
-        spacing = placements[frame, 2]
-        down, across = (placements[frame, 0] + 1, spacing), (placements[frame, 1] + 1, spacing)
-        resample(
-            canvas, (zero, pitch, rows + 2, pitch), down, across, drawn, (zero, width, height, width), work
-        )
-        for index in range(0, height * width, LANES):
-            store(out, frame * height * width + index, load(drawn, index) + 0.5)

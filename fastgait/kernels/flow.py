@@ -31,8 +31,8 @@ class Schedule(NamedTuple):
 
 
 SCHEDULES = {
-    "fast": Schedule(True, 5, 2, 2, 12, 2, Energy(0.2, 0.07, 24.0, 0.12, 8e-5, 1.92)),
-    "accurate": Schedule(False, 5, 10, 10, 6, 6, Energy(0.68, 0.3, 0.7, 0.002, 4e-5, 1.95)),
+    "fast": Schedule(True, 5, 3, 2, 10, 2, Energy(0.37, 0.4, 17.0, 0.06, 1.8e-4, 1.9)),
+    "accurate": Schedule(False, 5, 24, 16, 6, 4, Energy(0.47, 0.55, 6.0, 0.01, 8e-6, 1.95)),
 }
 
 

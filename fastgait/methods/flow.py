@@ -1,5 +1,6 @@
 """The motion intensity and direction images of Bashir, Xiang and Gong."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -24,7 +25,7 @@ def flow_fields(walk: Walk, start: int, stop: int) -> NDArray[np.float32]:
 
 def _descriptors(walk: Walk) -> Image:
     weights = walk.pair_weights("burg")
-    floors = np.diff(walk.times) * FRAME_RATE  # one pixel a frame at 25 fps
+    floors = np.diff(walk.times) * FRAME_RATE * walk.settings.still_below
     total = np.zeros((len(_NAMES), HEIGHT, FLOW_WIDTH), np.float32)
     for pairs in walk.stretches():
         if weights[pairs].any():
@@ -43,17 +44,13 @@ def _equation_1(fusion_lambda: float) -> list[float]:
     return [fusion_lambda, *[1 - fusion_lambda] * 3]
 
 
+def _template(index: int) -> Template:
+    first = Template(_NAMES[index], partial(_image, index), ("flow_quality",), uses_grey=True)
+    return replace(first, depends_on=("flow_quality", "still_below"), version=2, stand_in=first)
+
+
 SINGLE_IMAGES = [
-    Method(
-        name,
-        (
-            Part(
-                Template(name, partial(_image, index), ("flow_quality",), 2, uses_grey=True, stand_ins=(1,)),
-                Subspace(by_angle=True),
-            ),
-        ),
-    )
-    for index, name in enumerate(_NAMES)
+    Method(name, (Part(_template(index), Subspace(by_angle=True)),)) for index, name in enumerate(_NAMES)
 ]
 *_MATCHED, _DOWN = (method.parts[0] for method in SINGLE_IMAGES)
 METHOD = Method("flow", tuple(_MATCHED), extra=(_DOWN.template,), fusion=_equation_1)

@@ -3,7 +3,7 @@
 import copy
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from ..walks.walk import Walk
 class Template:
     """One array for each walk. Raise `version` whenever its values change, so stored ones are made again.
 
-    `stand_ins` are earlier versions whose values are near enough to serve where one cannot be made again.
+    `stand_in` is an earlier version, near enough to serve in a gallery that cannot make one again.
     """
 
     name: str
@@ -30,17 +30,12 @@ class Template:
     depends_on: tuple[str, ...] = ()  # settings, besides those that shape every walk
     version: int = 1
     uses_grey: bool = False
-    stand_ins: tuple[int, ...] = ()
+    stand_in: "Template | None" = None
 
     def signature(self, settings: Settings) -> str:
         """Equal for templates that were made in the same way."""
         used = {k: v for k, v in asdict(settings).items() if k in ("centre", "frames", *self.depends_on)}
         return json.dumps({"algorithms": self.version, **used})
-
-    def comparable(self, settings: Settings) -> list[str]:
-        """The present signature, and those of the stand-ins."""
-        earlier = [replace(self, version=version) for version in self.stand_ins]
-        return [template.signature(settings) for template in (self, *earlier)]
 
     def changed_since(self, signature: str) -> bool:
         """Whether templates stored under this signature must not be scored under this name."""

@@ -1,5 +1,7 @@
 """The Poisson random walk GEI of Yogarajah, Condell and Prasad."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -36,14 +38,8 @@ def prw_sweep(walk: Walk) -> Image:
 
 
 _STACK = Template("prw-sweep", prw_sweep, version=2)
+_FIRST = Template("prw-gei", prw_gei, ("psi_threshold",))
 METHOD = Method(
-    "prw-gei",
-    (
-        Part(
-            Template("prw-gei", prw_gei, ("psi_threshold",), version=2, stand_ins=(1,)),
-            Subspace(by_angle=True),
-        ),
-    ),
-    psi_stack=_STACK,
+    "prw-gei", (Part(replace(_FIRST, version=2, stand_in=_FIRST), Subspace(by_angle=True)),), psi_stack=_STACK
 )
 SWEEP = Method(_STACK.name, (), extra=(_STACK,))

@@ -5,7 +5,6 @@ Strings have fixed lengths throughout, because HDF5 keeps no checksum for the va
 
 import json
 import math
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple, Self
 
 import h5py
 import numpy as np
+from isal import isal_zlib as zlib  # the same format, several times as fast
 from numpy.typing import NDArray
 
 from .. import __version__

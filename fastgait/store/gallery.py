@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import FastgaitError
-from ..settings import BACKGROUND, HEIGHT, WIDTH
+from ..settings import BACKGROUND, GALLERY_SETTINGS, HEIGHT, WIDTH
 from ..walks.facing import energy_faces_right
 from ..walks.walk import Walk
 from .container import Packed, Reader, Writer, pack, unpack
@@ -93,7 +93,13 @@ class GalleryFile(Reader):
     def walk(self, entry: Pass) -> Walk:
         with self.checked(f"the silhouettes of {entry.name} fail their checksum"):
             frames = self.file["walks"][entry.key][:]
-        return Walk(frames["silhouette"].copy(), frames["time"], frames["number"], interval=entry.interval)
+        return Walk(
+            frames["silhouette"].copy(),
+            frames["time"],
+            frames["number"],
+            GALLERY_SETTINGS,
+            interval=entry.interval,
+        )
 
 
 class GalleryWriter:
