@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -83,13 +83,14 @@ class Roster:
         entry = self.passes[index]
         return index >= len(self._kept) or bool(entry.interval and not (template.uses_grey and entry.grey))
 
-    def _serves(self, template: Template, index: int) -> bool:
-        """Whether the stored template is the present one, or a stand-in for one that cannot be made."""
-        stored = self._stored(template.name)[index]
-        if stored == _signature(template):
-            return True
-        earlier = template.stand_in
-        return bool(earlier and stored == _signature(earlier)) and not self._can_make(template, index)
+    def _served(self, template: Template) -> NDArray[np.bool_]:
+        """For each pass, whether the file holds this template, or a stand-in for one that cannot be made."""
+        stored = np.array(self._stored(template.name), object)
+        served = stored == template.signature(GALLERY_SETTINGS)
+        if template.stand_in:
+            for index in np.flatnonzero(stored == template.stand_in.signature(GALLERY_SETTINGS)).tolist():
+                served[index] = not self._can_make(template, index)
+        return np.asarray(served, bool)
 
     def _make(self, template: Template, index: int) -> NDArray[Any]:
         if index < len(self._kept):
@@ -101,10 +102,11 @@ class Roster:
     def samples(self, method: Method) -> Samples:
         """The passes that have this method's templates or their stand-ins, or can have them made again."""
         templates = {template.name: template for template in method.templates}
+        served = {name: self._served(template) for name, template in templates.items()}
 
         def read(name: str, indices: Rows) -> NDArray[Any]:
             found = {}
-            good = [index for index in indices.tolist() if self._serves(templates[name], index)]
+            good = indices[served[name][indices]].tolist()
             if good and self.file:
                 found = dict(zip(good, self.file.templates(name, [self._kept[i] for i in good]), strict=True))
             for index in indices.tolist():
@@ -114,14 +116,12 @@ class Roster:
             blank = np.zeros_like(next(iter(found.values()))) if found else np.zeros((0, 0))
             return np.array([found.get(index, blank) for index in indices.tolist()])
 
-        needed = [templates[name] for name in method.matched]
-        usable = np.array(
-            [
-                all(self._can_make(template, index) or self._serves(template, index) for template in needed)
-                for index in range(len(self.passes))
-            ],
-            bool,
-        )
+        usable = np.ones(len(self.passes), bool)
+        for name in method.matched:
+            stale = np.flatnonzero(~served[name])
+            usable[stale] &= np.array(
+                [self._can_make(templates[name], index) for index in stale.tolist()], bool
+            )
         names = np.array([entry.name for entry in self.passes], object)
         outlined = np.array([entry.segmenter == PERSON for entry in self.passes], bool)
         return Samples(read, templates, np.flatnonzero(usable), names[usable], outlined=outlined[usable])
@@ -203,11 +203,6 @@ class Roster:
 
         if any(signatures):
             out.templates(template.name, present, signatures, changed())
-
-
-@lru_cache(64)
-def _signature(template: Template) -> str:
-    return template.signature(GALLERY_SETTINGS)
 
 
 def as_probes(method: Method, walks: list[Walk]) -> Samples:

@@ -36,6 +36,14 @@ def readable(array: NDArray[Any]) -> NDArray[Any]:
     return flat
 
 
+def padded(array: NDArray[Any], extra: int) -> NDArray[np.uint8]:
+    """A flat copy of some bytes, with zeros after it for the vector that overhangs."""
+    flat = np.empty(array.size + extra, np.uint8)
+    flat[: array.size].reshape(array.shape)[...] = array.view(np.uint8)
+    flat[array.size :] = 0
+    return flat
+
+
 def scratch(*shape: int, dtype: DTypeLike = np.float32) -> NDArray[Any]:
     """Zeros that start on a cache line."""
     size = math.prod(shape) * np.dtype(dtype).itemsize

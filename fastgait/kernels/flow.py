@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import FastgaitError
-from .arrays import readable, require, scratch
-from .flow_level import PLANES, Energy, solve_level
+from .arrays import padded, require, scratch
+from .flow_level import PLANES, TERMS, Energy, solve_level
 from .jit import formula, kernel, step
-from .pyramid import Lines, double_flow, halve, transpose
+from .pyramid import Lines, double_across, double_along, double_flow, halve, transpose
 from .simd import LANES, Vector, interleave, load, splat, store
 
 Floats = NDArray[np.float32]
@@ -52,8 +52,9 @@ def brox_flow(frames: NDArray[np.uint8], quality: str) -> Floats:
         pyramid = int(levels[-1, 0]) + (int(levels[-1, 2]) + LANES + schedule.reach) * pitch
         # The sizes are odd numbers of cache lines, so that the planes fall into different cache sets.
         room = max((height + LANES + 1) * whole[1], (columns + LANES + schedule.reach) * pitch) // 16 + 2 | 1
+        blocks = columns * -(-rows // (2 * LANES))
         _flow_frames(
-            readable(frames),
+            padded(frames, LANES),
             count,
             whole,
             flow,
@@ -61,9 +62,10 @@ def brox_flow(frames: NDArray[np.uint8], quality: str) -> Floats:
             (int(schedule.halved), schedule.warps, schedule.finest_warps, schedule.sweeps, schedule.reach),
             tuple(map(np.float32, schedule.energy)),
             scratch(4, (pyramid // 16 | 1) * 16),
-            scratch(5, room * 16),
+            scratch(4, room * 16),
             scratch(PLANES, 2, ((columns + 2) * pitch // 32 | 1) * 16),
-            np.empty((columns * (rows // (2 * LANES) + 1), 3), np.int32),
+            scratch(2 * blocks * TERMS),
+            np.empty((blocks, 3), np.int32),
         )
     return flow[: -2 * LANES].reshape(shape)
 
@@ -94,18 +96,13 @@ def _build_pyramid(
     work: Floats,
 ) -> None:
     origin, pitch, height, width = whole
-    image = work[0]
-    for y in range(height):
-        row, to = (frame * height + y) * width, origin + y * pitch
-        overhangs = row + width + LANES > frames.size
-        for x in range(0, width * (not overhangs), LANES):
-            store(image, to + x, load(frames, row + x))
-        for x in range(width * overhangs):
-            image[to + x] = frames[row + x]
-    rows = (origin, pitch, levels[0, 3], levels[0, 2])
+    stored = (frame * height * width, width, height, width)
     if halved:
-        halve(image, whole, image, rows, work[1])
-    transpose(image, rows, pyramid, _level(levels, np.int64(0)))
+        rows = (origin, pitch, levels[0, 3], levels[0, 2])
+        halve(frames, stored, work[0], rows, work[1])
+        transpose(work[0], rows, pyramid, _level(levels, np.int64(0)))
+    else:
+        transpose(frames, stored, pyramid, _level(levels, np.int64(0)))
     for depth in range(1, len(levels)):
         halve(pyramid, _level(levels, depth - 1), pyramid, _level(levels, depth), work[1])
 
@@ -114,15 +111,17 @@ def _build_pyramid(
 def _write(u: Floats, v: Floats, finest: Lines, whole: Lines, halved: int, work: Floats, out: Floats) -> None:
     origin, pitch, height, width = whole
     rows = (origin, pitch, finest[3], finest[2])
-    for component, image in ((u, work[0]), (v, work[1])):
-        transpose(component, finest, image, rows)
+    for axis, component in enumerate((u, v)):
+        transpose(component, finest, work[axis], rows)
         if halved:
-            double_flow(image, rows, image, whole, work[2])
+            double_along(work[axis], rows, work[2 + axis], pitch)
     for y in range(height):
         for x in range(0, width, LANES):
-            low, high = interleave(
-                load(work[0], origin + y * pitch + x), load(work[1], origin + y * pitch + x)
-            )
+            if halved:
+                dx, dy = double_across(work[2], rows, pitch, y, x), double_across(work[3], rows, pitch, y, x)
+            else:
+                dx, dy = load(work[0], origin + y * pitch + x), load(work[1], origin + y * pitch + x)
+            low, high = interleave(dx, dy)
             store(out, 2 * (y * width + x), low)
             store(out, 2 * (y * width + x) + LANES, high)
 
@@ -139,6 +138,7 @@ def _flow_frames(
     pyramids: Floats,
     work: Floats,
     planes: Floats,
+    system: Floats,
     blocks: NDArray[np.int32],
 ) -> None:
     halved, warps, finest_warps, sweeps, reach = effort
@@ -155,9 +155,9 @@ def _flow_frames(
         for depth in range(top, -1, -1):
             coarser, level = level, _level(levels, depth)
             if depth < top:
-                double_flow(u, coarser, u, level, work[0])
-                double_flow(v, coarser, v, level, work[0])
+                double_flow(u, coarser, level, work[0])
+                double_flow(v, coarser, level, work[0])
             # The coarsest level is solved whole, so that the background has a flow too.
             turns = (warps if depth else finest_warps, sweeps, reach if depth < top else -1)
-            solve_level(first, second, u, v, level, turns, energy, planes, blocks, work)
+            solve_level(first, second, u, v, level, turns, energy, planes, system, blocks, work)
         _write(u, v, level, whole, halved, work, flow[2 * (frame - 1) * whole[2] * whole[3] :])

@@ -49,10 +49,11 @@ class Energy(NamedTuple):
 
 
 # Planes, as np.int64 because Numba compiles a callee anew for each Python literal.
+SOLVED, U, V, FIRST, MEAN, CHANGE, SLOPE_X, SLOPE_Y, STIFFNESS, PULL_U, PULL_V = map(np.int64, range(11))
+PLANES = 11
 # A sweep sets PULL to (1 - ω) PULL + BASE + GAIN Σ PULL of the neighbours, where GAIN is a 2 x 2 matrix.
-SOLVED, U, V, FIRST, MEAN, CHANGE, SLOPE_X, SLOPE_Y, STIFFNESS = map(np.int64, range(9))
-PULL_U, PULL_V, BASE_U, BASE_V, GAIN_UU, GAIN_UV, GAIN_VV = map(np.int64, range(9, 16))
-PLANES = 16
+# No neighbour reads these, so they lie together, in the order of the sweep.
+BASE_U, BASE_V, GAIN_UU, GAIN_UV, GAIN_VV, TERMS = range(0, 6 * LANES, LANES)
 _ANCHOR = 1e-4  # a faint pull toward the present flow keeps the equations solvable on blank frames
 
 
@@ -223,7 +224,7 @@ def _differentiate(planes: Floats, blocks: Blocks, level: Lines, energy: Vector)
 
 
 @step
-def _linearise(planes: Floats, blocks: Blocks, level: Lines, energy: Vector) -> None:
+def _linearise(planes: Floats, system: Floats, blocks: Blocks, level: Lines, energy: Vector) -> None:
     """Build each pixel's two Euler-Lagrange equations around the present flow."""
     _, brightness, contrast, epsilon, _, omega = energy
     _, _, width, height = level
@@ -257,28 +258,30 @@ def _linearise(planes: Floats, blocks: Blocks, level: Lines, energy: Vector) -> 
             links = stiffness * _sum_around(planes, STIFFNESS, around)
             uu, vv = uu + links, vv + links
             gain = stiffness * omega / maximum(uu * vv - uv * uv, _ANCHOR**2)
-            _put(planes, BASE_U, at, gain * (vv * right_u - uv * right_v))
-            _put(planes, BASE_V, at, gain * (uu * right_v - uv * right_u))
-            _put(planes, GAIN_UU, at, gain * stiffness * vv)
-            _put(planes, GAIN_UV, at, gain * stiffness * uv)
-            _put(planes, GAIN_VV, at, gain * stiffness * uu)
+            row = (colour * len(blocks) + block) * TERMS
+            store(system, row + BASE_U, gain * (vv * right_u - uv * right_v))
+            store(system, row + BASE_V, gain * (uu * right_v - uv * right_u))
+            store(system, row + GAIN_UU, gain * stiffness * vv)
+            store(system, row + GAIN_UV, gain * stiffness * uv)
+            store(system, row + GAIN_VV, gain * stiffness * uu)
             _put(planes, PULL_U, at, stiffness * u)
             _put(planes, PULL_V, at, stiffness * v)
 
 
 @step
-def _relax(planes: Floats, blocks: Blocks, level: Lines, sweeps: int, omega: float) -> None:
+def _relax(planes: Floats, system: Floats, blocks: Blocks, level: Lines, sweeps: int, omega: float) -> None:
     """Red-black SOR, solving for both components of a pixel together."""
     keep = splat(1 - omega)
     for half in range(2 * sweeps):
         for block in range(len(blocks)):
             at, around, _ = _place(planes, blocks, block, half & 1, level)
             u, v = _sum_around(planes, PULL_U, around), _sum_around(planes, PULL_V, around)
-            cross = _get(planes, GAIN_UV, at)
-            kept_u = _get(planes, BASE_U, at) + keep * _get(planes, PULL_U, at)
-            kept_v = _get(planes, BASE_V, at) + keep * _get(planes, PULL_V, at)
-            _put(planes, PULL_U, at, kept_u + _get(planes, GAIN_UU, at) * u - cross * v)
-            _put(planes, PULL_V, at, kept_v + _get(planes, GAIN_VV, at) * v - cross * u)
+            row = ((half & 1) * len(blocks) + block) * TERMS
+            cross = load(system, row + GAIN_UV)
+            kept_u = load(system, row + BASE_U) + keep * _get(planes, PULL_U, at)
+            kept_v = load(system, row + BASE_V) + keep * _get(planes, PULL_V, at)
+            _put(planes, PULL_U, at, kept_u + load(system, row + GAIN_UU) * u - cross * v)
+            _put(planes, PULL_V, at, kept_v + load(system, row + GAIN_VV) * v - cross * u)
     for colour in range(2):
         for block in range(len(blocks)):
             at = _place(planes, blocks, block, colour, level)[0]
@@ -298,6 +301,7 @@ def solve_level(
     effort: tuple[int, int, int],
     energy: Vector,
     planes: Floats,
+    system: Floats,
     blocks: Blocks,
     work: Floats,
 ) -> None:
@@ -308,6 +312,6 @@ def solve_level(
     for _ in range(warps):
         _warp(planes, blocks, level, second)
         _differentiate(planes, blocks, level, energy)
-        _linearise(planes, blocks, level, energy)
-        _relax(planes, blocks, level, sweeps, energy[-1])
+        _linearise(planes, system, blocks, level, energy)
+        _relax(planes, system, blocks, level, sweeps, energy[-1])
     _leave(u, v, level, planes, blocks)

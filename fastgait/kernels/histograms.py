@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import BYTES, readable, require, scratch
+from .arrays import BYTES, padded, readable, require, scratch
 from .jit import formula, kernel
 from .simd import LANES, Vector, any_lane, load, load_some, ramp, store, unzip, where
 
@@ -23,9 +23,8 @@ def flow_histograms(
     require("floors", floors, weights.shape)
     height, width = inside.shape[1:]
     bins = scratch(_BINS, height, -(-width // LANES) * LANES)
-    padded = np.concatenate([readable(inside), np.zeros(LANES, np.uint8)])
     per_frame = (readable(np.asarray(values, np.float32)) for values in (weights, floors))
-    _count(readable(flow), padded, width, *per_frame, bins)
+    _count(readable(flow), padded(inside, LANES), width, *per_frame, bins)
     return bins[:, :, :width]
 
 

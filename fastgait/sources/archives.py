@@ -11,7 +11,9 @@ from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
+
+from isal import igzip, isal_zlib
 
 from ..errors import UnreadableError
 from . import limits
@@ -24,6 +26,7 @@ READ_ERRORS = (
     RuntimeError,
     ValueError,
     zlib.error,
+    isal_zlib.error,
     lzma.LZMAError,
     zipfile.BadZipFile,
     tarfile.TarError,
@@ -82,9 +85,20 @@ class _BoundedHeader(tarfile.TarInfo):
         return super()._proc_member(archive)  # type: ignore[misc]
 
 
+class _Tar(tarfile.TarFile):
+    """Inflates with ISA-L, which is several times as fast as zlib."""
+
+    @classmethod
+    def gzopen(cls, name: Any, mode: Any = "r", fileobj: Any = None, *_: Any, **options: Any) -> Any:
+        try:
+            return cls.taropen(name, mode, igzip.IGzipFile(fileobj=fileobj, mode="rb"), **options)
+        except igzip.BadGzipFile as error:
+            raise tarfile.ReadError("not a gzip file") from error
+
+
 def tar_members(stream: IO[bytes], packed_size: int) -> list[Member]:
     """List a tar to its end. The first files are kept as they pass; later ones are read again."""
-    archive = tarfile.open(fileobj=stream, tarinfo=_BoundedHeader)  # noqa: SIM115  (the caller owns `stream`)
+    archive = _Tar.open(fileobj=stream, tarinfo=_BoundedHeader)
     expanded: IO[bytes] = archive.fileobj  # type: ignore[assignment]
 
     def read(entry: tarfile.TarInfo) -> bytes:

@@ -114,7 +114,7 @@ def _full_level(distances: NDArray[np.float32], peak: float, strict: bool) -> fl
     figure = _cropped(distances, 0.1 * peak) / peak
     faint, half, solid = (np.count_nonzero(figure > share) for share in (0.08, 0.5, 0.8))
     plateaus = figure[:-1, :-1][_flat(figure, _NOISE / 2) & (figure[:-1, :-1] > 0.08)]
-    if plateaus.size > 0.5 * faint and (lowest := float(np.percentile(plateaus, 3))) < 0.7:
+    if plateaus.size > 0.5 * faint and (lowest := _quantile(plateaus, 0.03)) < 0.7:
         # Labels that lossy coding has smeared: the faintest part is all figure too.
         return lowest * peak
     if not strict and _is_energy_image(figure):
@@ -122,6 +122,11 @@ def _full_level(distances: NDArray[np.float32], peak: float, strict: bool) -> fl
     if solid > (0.6 if strict else 0.3) * half and (not strict or faint < 2 * half):
         return 255.0 if 240 <= peak <= 255 else peak
     return None
+
+
+def _quantile(values: NDArray[np.float32], share: float) -> float:
+    """`np.quantile` takes ten times as long on so few values, and every clip comes here."""
+    return float(np.interp(share * (len(values) - 1), np.arange(len(values)), np.sort(values)))
 
 
 def _cropped(distances: NDArray[np.float32], least: float) -> NDArray[np.float32]:
@@ -135,7 +140,7 @@ def _is_energy_image(figure: NDArray[np.float32]) -> bool:
         return False
     steepest, quarter = np.abs(np.diff(figure, axis=1)).max(axis=1), len(figure) // 4
     return bool(
-        np.median(steepest[-quarter:]) < 0.55 * np.median(steepest[: 2 * quarter])
+        _quantile(steepest[-quarter:], 0.5) < 0.55 * _quantile(steepest[: 2 * quarter], 0.5)
         and figure[-quarter:].mean() < 0.6
     )
 

@@ -69,8 +69,8 @@ def _form(frames: NDArray[Any]) -> tuple[Any, ...]:
 def _judged(frames: NDArray[Any], strict: bool = False) -> Any:
     """A MaskStyle, None for pictures, or "blank". A few frames vote, so that one stray cannot decide."""
     votes: list[MaskStyle | None] = []
-    spread = np.linspace(0, len(frames) - 1, _FRAMES_JUDGED).round().astype(int)[[2, 4, 0, 3, 1]]
-    for index in dict.fromkeys([*spread.tolist(), *range(len(frames))]):
+    spread = [round(share * (len(frames) - 1)) for share in (0.5, 1, 0, 0.75, 0.25)]
+    for index in dict.fromkeys([*spread, *range(len(frames))]):
         if not is_blank(frames[index]):
             votes.append(mask_style(frames[index], strict))
             if (votes[-1] and not strict) or len(votes) == 3:

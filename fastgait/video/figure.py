@@ -1,7 +1,7 @@
 """The person in one frame."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,10 +35,10 @@ class Figure:
     adrift: bool = False  # the camera was moving, so `offset` is only a guess
     flaw: Cause | None = None
     colours: NDArray[np.float32] | None = None  # of the clothes, to follow people by and never to name them
+    height: int = field(init=False)
 
-    @property
-    def height(self) -> int:
-        return max(len(self.crop) - 2, 0)
+    def __post_init__(self) -> None:
+        self.height = max(len(self.crop) - 2, 0)
 
     @property
     def middle(self) -> float:

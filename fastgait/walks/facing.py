@@ -6,12 +6,16 @@ Each cue is positive for a walker who faces left, and changes only its sign in a
 import numpy as np
 from numpy.typing import NDArray
 
+from ..settings import WIDTH
 from .walk import leg_spread
 
 _HEAD_ON = 7.6  # a leg spread below which there is no left or right
 _SOLES, _THIGHS, _SHINS = slice(120, 128), slice(80, 96), slice(104, 112)
 _LONGEST_SLIDE = 8  # pixels a frame
 _MOTION_WEIGHT = 8.0
+# For an edge's columns in two frames, 1 if it slid to the right and -1 if to the left.
+_SLIDES = np.arange(WIDTH - 1) - np.arange(WIDTH - 1)[:, None]
+_RIGHTWARD = (np.sign(_SLIDES) * (np.abs(_SLIDES) <= _LONGEST_SLIDE)).astype(np.float32)
 
 
 def faces_right(silhouettes: NDArray[np.uint8], linked: NDArray[np.bool_]) -> bool:
@@ -42,5 +46,4 @@ def _sliding(soles: NDArray[np.uint16], linked: NDArray[np.bool_]) -> float:
     edges = np.diff(soles.astype(np.float32), axis=1)
     edges -= edges.mean(axis=0)
     moves = edges[:-1][linked].T @ edges[1:][linked]
-    rightward = np.tri(len(moves), k=_LONGEST_SLIDE) - np.tri(len(moves))
-    return float(((moves - moves.T) * rightward).sum() / max(np.square(edges).sum(), 1))
+    return float(np.vdot(moves, _RIGHTWARD) / max(np.square(edges).sum(), 1))
