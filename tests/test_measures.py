@@ -96,7 +96,9 @@ def test_a_mixed_gallery_gives_each_third_of_the_people_another_condition(cache)
 
 def test_gabor_filters_answer_to_their_own_wave():
     wave = np.cos(np.pi / 4 * np.indices((128, 100))[0]).astype(np.float32)
-    assert gabor_magnitudes(wave[None]).reshape(5, 8, -1).mean(axis=2).argmax() == 2 * 8 + 4
+    assert (
+        gabor_magnitudes(wave[None], np.ones_like(wave)).reshape(5, 8, -1).mean(axis=2).argmax() == 2 * 8 + 4
+    )
 
 
 @pytest.mark.realdata

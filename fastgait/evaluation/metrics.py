@@ -1,5 +1,6 @@
 """Identification and verification measures. Smaller distances mean more alike; a tie counts against us."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -87,15 +88,24 @@ def _by_subject(
     return np.bincount(groups, values * weights), np.bincount(groups, weights)
 
 
+@lru_cache(2)
+def _resamples(subjects: int) -> list[NDArray[np.uint8]]:
+    """How often each subject is drawn in each resample. Every method of a table needs the same ones."""
+    random, offsets, blocks = np.random.default_rng(0), subjects * np.arange(_RESAMPLES_AT_ONCE)[:, None], []
+    for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE):
+        picks = random.integers(subjects, size=(_RESAMPLES_AT_ONCE, subjects)) + offsets
+        blocks.append(
+            np.bincount(picks.reshape(-1), minlength=picks.size).astype(np.uint8).reshape(picks.shape)
+        )
+    return blocks
+
+
 def interval(
     values: Floats, subjects: NDArray[np.generic], weights: Floats | None = None
 ) -> tuple[float, float]:
     """A 95% percentile interval for the mean. Subjects are resampled, as one's probes are alike."""
     sums, counts = _by_subject(values, subjects, weights)
-    random, means = np.random.default_rng(0), []
-    for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE):
-        picks = random.integers(len(sums), size=(_RESAMPLES_AT_ONCE, len(sums)))
-        means.append(sums[picks].sum(axis=1) / counts[picks].sum(axis=1))
+    means = [draws @ sums / (draws @ counts) for draws in _resamples(len(sums))]
     ordered = np.sort(means, axis=None)
     return float(ordered[RESAMPLES // 40]), float(ordered[-1 - RESAMPLES // 40])
 

@@ -1,6 +1,5 @@
 """Rank every probe, a block at a time, so that no whole distance matrix is ever needed."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..matchers.algebra import Floats, nearest_per_label
+from ..threads import cores
 from . import metrics
 from .splits import Gallery, Mask, Rows, Split, Texts
 
@@ -51,7 +51,7 @@ class Tally:
         self.impostors: dict[str, list[Floats]] = {name: [] for name in split.probe_sets if not ranks_only}
         people = len(np.unique(split.people[split.enrolled]))
         self._sampling = int(self.counted().sum()) * people // MOST_IMPOSTORS + 1
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        with ThreadPoolExecutor(min(cores(), 8)) as pool:
             for index, trial in enumerate(trials):
                 entries = _Entries(trial.owners)
                 for probes, distances in blocks(split, split.galleries[index], trial):

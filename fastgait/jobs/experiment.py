@@ -49,6 +49,10 @@ class Experiment:
             samples.read = read
         return other
 
+    @property
+    def walks(self) -> int:
+        return len(np.unique(np.concatenate([samples.rows for samples in self._all_samples()])))
+
     def _all_samples(self) -> list[Samples]:
         return [self.training, self.probes, *self.galleries]
 

@@ -1,10 +1,11 @@
-"""Score methods and run sweeps. Both read the cache alone, and load no kernels."""
+"""Score methods and run sweeps. Both read the cache alone."""
 
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -17,13 +18,17 @@ from ..evaluation.splits import split
 from ..evaluation.tally import Tally, Trial
 from ..matchers.algebra import Floats, Rows
 from ..methods import flow, prw_gei
+from ..methods.method import Method
 from ..methods.registry import METHODS
 from ..settings import DEFAULT_CACHE, PathLike
 from ..store.cache import Cache
+from ..threads import side_by_side
 from . import sweeps
 from .experiment import Experiment
 
 Match = Literal["mean", "nearest"]
+# With more walks, one method's products fill the cores, and a second would double the memory.
+_WALKS_SIDE_BY_SIDE, _METHODS_AT_ONCE = 5000, 4
 
 
 @dataclass
@@ -63,10 +68,23 @@ class Study:
         return list(dict.fromkeys(names))
 
     def tallies(self, methods: list[str]) -> Iterator[tuple[str, Tally]]:
-        chosen = list(map(self.experiment.method, methods))
-        for index, method in enumerate(chosen):
-            self.experiment.keep_only(chosen[index:])
-            yield method.name, Tally(self.experiment.split, self.experiment.run(method, self.fusion_lambda))
+        experiment, chosen = self.experiment, list(map(self.experiment.method, methods))
+        groups = _sharing_parts(chosen)
+        if len(groups) == 1 or experiment.walks > _WALKS_SIDE_BY_SIDE:
+            return self._tallied(experiment, chosen)
+        # The costliest methods are listed last, and should start first.
+        found = side_by_side(
+            lambda group: list(self._tallied(experiment.reading(experiment.cache.templates), group)),
+            groups[::-1],
+            _METHODS_AT_ONCE,
+        )
+        by_name = dict(chain.from_iterable(found))
+        return ((method.name, by_name[method.name]) for method in chosen)
+
+    def _tallied(self, experiment: Experiment, methods: list[Method]) -> Iterator[tuple[str, Tally]]:
+        for index, method in enumerate(methods):
+            experiment.keep_only(methods[index:])
+            yield method.name, Tally(experiment.split, experiment.run(method, self.fusion_lambda))
 
     def details(self, label: str, method: str, tally: Tally) -> Details:
         cache = self.experiment.cache
@@ -110,6 +128,15 @@ class Study:
         rates = {name: [counted.rate(name) for counted in tallies.values()] for name in part.probe_sets}
         swept = {"lambda": "fusion_lambda", "dimension": "dimension", "psi": "psi_threshold"}[parameter]
         return Sweep(chosen.name, parameter, list(tallies), rates, self.settings | {swept: "swept"})
+
+
+def _sharing_parts(methods: list[Method]) -> list[list[Method]]:
+    """Groups that have no part in common."""
+    groups: list[list[Method]] = []
+    for method in methods:
+        joined = [group for group in groups if any(set(other.parts) & set(method.parts) for other in group)]
+        groups = [*(group for group in groups if group not in joined), [*chain(*joined), method]]
+    return groups
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """The work on one clip, and the places it can run: this thread, a thread pool or a Dask cluster."""
 
 import logging
-import os
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -21,6 +20,7 @@ from ..sources.clips import Clip, Label
 from ..sources.datasets import Dataset
 from ..store.container import pack
 from ..store.journal import WalkRecord
+from ..threads import cores
 from ..walks.walk import Walk
 from .segmenters import WORDS, Choice
 
@@ -108,7 +108,7 @@ def start_workers(jobs: int | None, scheduler: str | None) -> Iterator[Workers]:
         with _cluster(scheduler) as workers:
             yield workers
         return
-    jobs = jobs or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    jobs = jobs or cores()
     # Once it has freed one large block, glibc keeps smaller ones for reuse. Until then it returns each
     # kernel's working space to the system, and faulting that back in costs a fifth of a build from PNGs.
     np.empty(30 << 20, np.uint8)

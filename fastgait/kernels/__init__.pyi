@@ -1,6 +1,7 @@
 from .averages import weighted_sum as weighted_sum
 from .components import label_masks as label_masks
 from .cutout import cut_out as cut_out
+from .differences import absolute_differences as absolute_differences
 from .edges import edge_channels as edge_channels
 from .edges import edge_histograms as edge_histograms
 from .flow import brox_flow as brox_flow

@@ -23,6 +23,25 @@ def class_means(rows: NDArray[Any], labels: Labels) -> Floats:
     return sums
 
 
+def contrasts(rows: Floats, labels: Labels) -> Floats:
+    """Rows with the same scatter as the differences from each class's mean, but one fewer for each class.
+
+    These are Helmert's: each member against the mean of those before it.
+    """
+    counts = np.bincount(labels)
+    order, first = np.argsort(labels, kind="stable"), np.cumsum(counts) - counts
+    out, means = np.empty((len(rows) - len(counts), rows.shape[1]), rows.dtype), rows[order[first]]
+    done = 0
+    for member in range(1, counts.max()):
+        if not (larger := counts > member).all():
+            means, first, counts = means[larger], first[larger], counts[larger]
+        gaps = np.subtract(rows[order[first + member]], means, out=out[done : done + len(means)])
+        means += gaps / (member + 1)
+        gaps *= (member / (member + 1)) ** 0.5
+        done += len(means)
+    return out
+
+
 def euclidean(a: Floats, b: Floats) -> Floats:
     """The distance from each row of `a` to each row of `b`."""
     squares = a @ (-2 * b).T

@@ -15,6 +15,7 @@ from .view_pairs import LEAST_PEOPLE, ViewPairs
 POWER = 0.35  # the templates hold edge strengths to this power
 _STRENGTHS = ((np.arange(256) / 255) ** (1 / POWER)).astype(np.float32)
 _OUTLINE, _MOTION = ((255 * _STRENGTHS**power).astype(np.float32) for power in (0.8, 0.7))
+_MEANS = (255 * ((_STRENGTHS[:, None] + _STRENGTHS) / 2) ** np.float32(0.8)).reshape(-1)
 
 
 @dataclass(eq=False)
@@ -36,11 +37,12 @@ class AnyView(Matcher):
             copy.copy(self.within).fit(Training(_outline(templates), training.people, stretches)),
             copy.copy(self.within).fit(Training(_motion(templates), training.people)),
         ]
-        self._widths = [
-            part.embed(shape(templates[:1])).shape[1]
-            for part, shape in zip(self._parts, _SHAPES, strict=True)
-        ]
+        self._cut = self._parts[0].embed(_outline(templates[:1])).shape[1]
         return self
+
+    def training_embedding(self) -> Floats | None:
+        found = [rows for part in self._parts if (rows := part.training_embedding()) is not None]
+        return np.hstack(found) if found else None
 
     def embed(self, templates: NDArray[Any]) -> Floats:
         if len(self._parts) == 1:
@@ -56,7 +58,7 @@ class AnyView(Matcher):
     def compare(self, probes: Floats, gallery: Floats) -> Floats:
         if len(self._parts) == 1:
             return self._parts[0].compare(probes, gallery)
-        (outline, motion), cut = self._parts, self._widths[0]
+        (outline, motion), cut = self._parts, self._cut
         return np.sqrt(
             outline.compare(probes[:, :cut], gallery[:, :cut])
             * motion.compare(probes[:, cut:], gallery[:, cut:])
@@ -68,13 +70,19 @@ class AnyView(Matcher):
 
 def _outline(templates: NDArray[Any]) -> Floats:
     """The whole walk's edges, from the two phases."""
-    return np.asarray(
-        255 * ((_STRENGTHS[templates[:, :, :, 0]] + _STRENGTHS[templates[:, :, :, 1]]) / 2) ** np.float32(0.8)
-    )
+    return _looked_up(_MEANS, templates[:, :, :, 0] * np.uint16(256) + templates[:, :, :, 1])
 
 
 def _motion(templates: NDArray[Any]) -> Floats:
-    return np.asarray(_MOTION[templates[:, :, :, 4:]])
+    return _looked_up(_MOTION, templates[:, :, :, 4:])
+
+
+def _looked_up(table: Floats, levels: NDArray[Any]) -> Floats:
+    """A walk at a time, since `take` first widens every index to 64 bits."""
+    out = np.empty(levels.shape, np.float32)
+    for found, walk in zip(out, levels, strict=True):
+        table.take(walk, out=found, mode="clip")
+    return out
 
 
 _SHAPES = _outline, _motion

@@ -1,8 +1,6 @@
 """Distances between vectors as they are, and users' own transformers before them."""
 
 import copy
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal, Self
@@ -10,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..threads import side_by_side
 from .algebra import Floats, Rows
 from .matcher import Matcher, Training
 
@@ -49,7 +48,7 @@ class Vectors:
             if self._metric == "cosine":
                 vectors /= np.maximum(np.sqrt(into[:, :, -2:-1]), 1e-20)
 
-        _in_threads(prepare, range(0, len(rows), _ROWS_AT_ONCE))
+        side_by_side(prepare, range(0, len(rows), _ROWS_AT_ONCE))
         return out
 
     def as_gallery(self, rows: Rows) -> Floats:
@@ -64,8 +63,6 @@ class Vectors:
 
     def distances(self, probes: Floats, gallery: Floats) -> Floats:
         """Between what `prepared` and `as_gallery` gave."""
-        from threadpoolctl import threadpool_limits
-
         out = np.empty((probes.shape[1], gallery.shape[1]), np.float32)
 
         def fill(tile: tuple[slice, slice]) -> None:
@@ -75,19 +72,13 @@ class Vectors:
                 total += np.sqrt(np.abs(part, out=part), out=part) if self._metric == "euclidean" else part
             out[tile] = total * float((self._scale if self._metric == "euclidean" else 1) / len(probes))
 
-        with threadpool_limits(1):
-            _in_threads(fill, product(_even_slices(len(out), 2), _even_slices(out.shape[1], 1)))
+        side_by_side(fill, product(_even_slices(len(out), 2), _even_slices(out.shape[1], 1)))
         return out
 
 
 def _even_slices(length: int, multiple: int) -> list[slice]:
     count = -(-length // (_TILE * multiple)) * multiple
     return [slice(length * index // count, length * (index + 1) // count) for index in range(count)]
-
-
-def _in_threads(function: Any, items: Any) -> None:
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(function, items))
 
 
 @dataclass(eq=False)

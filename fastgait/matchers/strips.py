@@ -6,19 +6,20 @@ a few close strips outweigh many middling ones, so spoiled strips cannot veto th
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .algebra import Floats, class_means, leading_eigenvectors, sharpener, unit
+from .algebra import Floats, class_means, contrasts, leading_eigenvectors, sharpener, unit
 from .matcher import Matcher, Training, fitted_rows
 
 # Fitting on more gains little and costs the cube; everyone is still matched.
 MOST_PEOPLE, _MOST_WALKS, _MOST_CYCLED_WALKS = 256, 2400, 256
 _MOST_DIRECTIONS = 128
 _ENOUGH_WALKS = 3  # a person with fewer adds the scatter of their single cycles
-_ROWS_AT_ONCE = 512
+_ROWS_AT_ONCE, _CACHED_ROWS = 512, 4
 
 
 @dataclass(eq=False)
@@ -49,63 +50,95 @@ class Strips(Matcher):
         one_view = training.views is None or len(set(training.views.tolist())) == 1
         self.sharpening_ = np.array(self.sharpening * one_view)
         picked, labels = fitted_rows(training.people, MOST_PEOPLE, _MOST_WALKS)
-        templates = training.templates[picked]
+        whole = len(picked) == len(training.people)
+        templates = training.templates if whole else training.templates[picked]
         varying = np.ptp(templates, axis=0).reshape(-1) > 1
         self.pixels_ = np.flatnonzero(varying)
         walks = self._pixels(templates)
         self.mean_ = walks.mean(axis=0)
         walks -= self.mean_
-        means, counts = class_means(walks, labels), np.bincount(labels)[labels]
-        residuals = [(walks - means[labels])[counts > 1]]
+        counts = np.bincount(labels)[labels]
+        rows, repeats = [class_means(walks, labels), contrasts(walks, labels)], np.count_nonzero(counts > 1)
         few = np.flatnonzero(counts < _ENOUGH_WALKS)[:_MOST_CYCLED_WALKS]
         if training.cycles and few.size:
             for cycles in training.cycles(picked[few]).swapaxes(0, 1):  # zeros where a walk has none
-                differences = self._pixels(cycles) - self.mean_ - walks[few]
-                residuals.append(differences[cycles.reshape(len(few), -1).any(axis=1)])
-        scatter = np.concatenate(residuals)
+                differences = self._centred(cycles) - walks[few]
+                rows.append(differences[cycles.reshape(len(few), -1).any(axis=1)])
+                repeats += len(rows[-1])
         tops = np.arange(self.stride - self.rows, height, self.stride)
         self.strips_ = np.clip(np.column_stack([tops, tops + self.rows]), 0, height)
         self.spans_ = np.searchsorted(self.pixels_, self.strips_ * row)
         self.row_size_ = np.array(row)
-        axes = [self._fisher(means[:, a:b], scatter[:, a:b]) for a, b in self.spans_]
+        axes = self._discriminants(np.concatenate(rows), len(rows[0]), repeats)
         self.widths_ = np.array([part.shape[1] for part in axes])
-        self.axes_ = np.concatenate([part.reshape(-1) for part in axes]).astype(np.float32)
+        self.axes_ = np.concatenate([part.reshape(-1) for part in axes], dtype=np.float32)
+        self._embedded = self._rows(templates, walks) if whole else None
         return self
 
-    def _pixels(self, templates: NDArray[Any]) -> Floats:
-        directions = templates.shape[-1]
-        cells = templates.reshape(-1, directions).astype(np.float32) @ sharpener(
-            directions, float(self.sharpening_)
-        )
-        return cells.reshape(len(templates), -1).take(self.pixels_, axis=1)
+    def training_embedding(self) -> Floats | None:
+        return self._embedded
 
-    def _fisher(self, means: Floats, residuals: Floats) -> Floats:
-        """Shrinkage LDA in the walks' own span, where the system is as small as the gallery."""
-        pulled = means.T
-        if residuals.any():
-            dual = len(residuals) < residuals.shape[1]
-            scatter = residuals @ residuals.T if dual else residuals.T @ residuals
-            scatter[np.diag_indices_from(scatter)] += self.shrinkage * np.trace(scatter) / len(residuals)
-            if dual:
-                pulled = pulled - residuals.T @ np.linalg.solve(scatter, residuals @ pulled)
+    def _pixels(self, templates: NDArray[Any]) -> Floats:
+        directions, pixels = templates.shape[-1], np.empty((len(templates), len(self.pixels_)), np.float32)
+        sharpen = sharpener(directions, float(self.sharpening_))
+        for first in range(0, len(templates), _CACHED_ROWS):
+            block = templates[first : first + _CACHED_ROWS]
+            cells = block.reshape(-1, directions).astype(np.float32, copy=False) @ sharpen
+            cells.reshape(len(block), -1).take(self.pixels_, 1, pixels[first : first + _CACHED_ROWS], "clip")
+        return pixels
+
+    def _discriminants(self, rows: Floats, people: int, repeats: int) -> list[Floats]:
+        """Each strip's shrinkage LDA. `rows` hold the people's means, then the scatter of `repeats` walks.
+
+        It is solved among the pixels or among the rows, whichever are fewer.
+        """
+        cuts, products, found = np.unique(self.spans_).tolist(), {}, []
+        for start, end in self.spans_.tolist():
+            strip = rows[:, start:end]
+            if len(rows) - people < end - start:
+                # Strips overlap, so each band's products serve several.
+                bands = [band for band in pairwise(cuts) if start <= band[0] < end]
+                products = {
+                    (a, b): products[a, b] if (a, b) in products else rows[:, a:b] @ rows[:, a:b].T
+                    for a, b in bands
+                }
+                gram = sum(products.values(), np.zeros((len(rows),) * 2, np.float32))
+                pulls = -self._shrunk_solution(gram[people:, people:], gram[people:, :people], repeats)
+                mix = self._levelled(gram[:people, :people] + gram[:people, people:] @ pulls)
+                found.append(strip.T @ np.concatenate([mix, pulls @ mix]))
             else:
-                pulled = np.linalg.solve(scatter, pulled)
-        values, vectors = leading_eigenvectors(means @ pulled, min(len(means) - 1, _MOST_DIRECTIONS))
-        return pulled @ (vectors * (values / values.max(initial=0)) ** (-0.5 - self.levelling))
+                means, scatter = strip[:people], strip[people:]
+                pulled = self._shrunk_solution(scatter.T @ scatter, means.T, repeats)
+                found.append(pulled @ self._levelled(means @ pulled))
+        return found
+
+    def _shrunk_solution(self, scatter: Floats, right: Floats, repeats: int) -> Floats:
+        scatter[np.diag_indices_from(scatter)] += self.shrinkage * np.trace(scatter) / max(repeats, 1) or 1
+        return np.linalg.solve(scatter, right)
+
+    def _levelled(self, between: Floats) -> Floats:
+        values, vectors = leading_eigenvectors(between, min(len(between) - 1, _MOST_DIRECTIONS))
+        return vectors * (values / values.max(initial=0)) ** (-0.5 - self.levelling)
 
     def embed(self, templates: NDArray[Any]) -> Floats:
+        blocks = np.split(templates, range(_ROWS_AT_ONCE, len(templates), _ROWS_AT_ONCE))
+        return np.concatenate([self._rows(block, self._centred(block)) for block in blocks])
+
+    def _centred(self, templates: NDArray[Any]) -> Floats:
+        pixels = self._pixels(templates)
+        pixels -= self.mean_
+        return pixels
+
+    def _rows(self, templates: NDArray[Any], centred: Floats) -> Floats:
         """Each strip's LDA space, then the template itself if the plain cosine needs it."""
         learned, plain = int(self.widths_.sum()), int(np.prod(templates.shape[1:])) * bool(self.plain_share_)
-        rows = np.empty((len(templates), learned + plain), np.float32)
+        rows, used, column = np.empty((len(templates), learned + plain), np.float32), 0, 0
         if plain:
             rows[:, learned:] = templates.reshape(len(templates), plain)
-        for first in range(0, len(templates), _ROWS_AT_ONCE):
-            block = slice(first, first + _ROWS_AT_ONCE)
-            pixels, used, column = self._pixels(templates[block]) - self.mean_, 0, 0
-            for (a, b), width in zip(self.spans_.tolist(), self.widths_.tolist(), strict=True):
-                axes = self.axes_[used : used + (b - a) * width].reshape(b - a, width)
-                rows[block, column : column + width] = pixels[:, a:b] @ axes
-                used, column = used + axes.size, column + width
+        for (a, b), width in zip(self.spans_.tolist(), self.widths_.tolist(), strict=True):
+            axes = self.axes_[used : used + (b - a) * width].reshape(b - a, width)
+            rows[:, column : column + width] = centred[:, a:b] @ axes
+            used, column = used + axes.size, column + width
         return rows
 
     def _terms(self) -> Iterator[tuple[slice, float, float]]:

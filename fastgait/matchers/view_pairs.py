@@ -6,9 +6,6 @@ therefore embedded once, as its ridge regression onto the training people, and a
 only an eigenproblem as small as the number of those people.
 """
 
-import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import combinations_with_replacement, product
 from typing import Any, Self
@@ -16,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..threads import side_by_side
 from .algebra import Floats, Labels, class_means, leading_eigenvectors, sharpener, unit
 from .matcher import Matcher, Training, fitted_rows
 from .views import clustered_views, labelled_views, sharing, view_axes, view_shares
@@ -23,6 +21,7 @@ from .views import clustered_views, labelled_views, sharing, view_axes, view_sha
 MOST_PEOPLE, MOST_WALKS = 200, 16_000
 _BANDS, _VIEW_COMPONENTS = 16, 40
 _ROWS_AT_ONCE = 512
+_THREADS = 4  # each holds a band of every walk
 LEAST_PEOPLE = 12  # with fewer, none can be spared to measure what a stranger's distance is
 _SPARED = 4  # one person in this many
 
@@ -53,7 +52,7 @@ class ViewPairs(Matcher):
             views, angles = labelled_views(training.views[picked])
         else:
             views, angles = clustered_views(_coarse(templates), people), None
-        bands = _in_parallel(lambda band: self._fit_band(templates, band, views), range(_BANDS))
+        bands = side_by_side(lambda band: self._fit_band(templates, band, views), range(_BANDS), _THREADS)
         self.lit_, self.axes_, coordinates = map(np.array, zip(*bands, strict=True))
         leading = _leading(coordinates)
         self.view_axes_ = view_axes(leading, views)
@@ -135,7 +134,7 @@ class ViewPairs(Matcher):
             ), sums.swapaxes(1, 2) @ regressions
 
         self.regressions_, self.explained_ = map(
-            np.array, zip(*_in_parallel(fit, self._strips()), strict=True)
+            np.array, zip(*side_by_side(fit, self._strips(), _THREADS), strict=True)
         )
         vars(self).pop("_pair_axes", None)
 
@@ -234,11 +233,3 @@ def _coarse(templates: NDArray[Any]) -> Floats:
     """The moving edges of the legs, by column and direction, which turn most with the view."""
     legs = templates[:, 20:, :, -3:].sum(axis=1, dtype=np.float32)
     return legs.reshape(len(legs), -1)
-
-
-def _in_parallel(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    """Many small factorisations share two cores better side by side than each across both."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1), ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        return list(pool.map(function, items))

@@ -6,7 +6,6 @@ Strings have fixed lengths throughout, because HDF5 keeps no checksum for the va
 import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -22,7 +21,7 @@ from ..errors import FastgaitError
 from .files import replacing
 
 FORMAT_VERSIONS = {"cache": 1, "gallery": 2, "model": 1}
-_ROWS_AT_ONCE, _TEMPLATES_AT_ONCE = 1024, 128
+_ROWS_AT_ONCE = 1024
 _HDF5_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError)
 
 
@@ -149,16 +148,11 @@ class Reader:
     def templates(self, feature: str, rows: Sequence[int] | NDArray[np.intp]) -> NDArray[Any]:
         dtype, shape = json.loads(self._dataset(feature)[2])
         out = np.empty((len(rows), *shape), dtype)
-        flat, wanted = out.reshape(len(out), math.prod(shape)), np.asarray(rows).tolist()
-
-        def unpack(start: int) -> None:
-            batch = slice(start, start + _TEMPLATES_AT_ONCE)
-            for template, row in zip(flat[batch], wanted[batch], strict=True):
-                data = zlib.decompress(self.sound(feature, row).data, bufsize=template.nbytes)
-                template[:] = np.frombuffer(data, dtype)
-
-        with ThreadPoolExecutor(2) as pool:
-            list(pool.map(unpack, range(0, len(out), _TEMPLATES_AT_ONCE)))
+        for template, row in zip(
+            out.reshape(len(out), math.prod(shape)), np.asarray(rows).tolist(), strict=True
+        ):
+            data = zlib.decompress(self.sound(feature, row).data, bufsize=template.nbytes)
+            template[:] = np.frombuffer(data, dtype)
         return out
 
     def arrays(self, group: str) -> dict[str, NDArray[Any]] | None:
