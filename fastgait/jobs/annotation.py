@@ -4,6 +4,7 @@ import io
 import os
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from fractions import Fraction
 from importlib.util import find_spec
@@ -12,6 +13,7 @@ from typing import Any
 
 import av
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from ..errors import FastgaitError
@@ -23,55 +25,76 @@ from ..walks.extract import Glimpse
 _OUTLINE, _NAMED, _UNKNOWN = (255, 200, 40), (20, 130, 60), (90, 90, 90)
 _MARK = "Annotated by fastgait"
 _CLOCK = Fraction(1, 1000)
+_FRAMES_AHEAD = 4
 
 
 class Annotator:
     """A name is known only when its pass ends, so frames wait, compressed, for as long as a pass can last."""
 
-    def __init__(self, container: Any) -> None:
-        self._container, self._stream = container, None
-        self._waiting: deque[tuple[Glimpse, bytes]] = deque()
+    def __init__(self, container: Any, pool: ThreadPoolExecutor) -> None:
+        self._container, self._stream, self._pool = container, None, pool
+        self._waiting: deque[tuple[Glimpse, Future[bytes]]] = deque()
         self._labels: dict[int, list[tuple[str | None, list[int]]]] = defaultdict(list)
 
     def see(self, glimpse: Glimpse) -> None:
-        picture, mask = glimpse.draw()
-        picture = np.dstack([picture] * 3) if picture.ndim == 2 else picture.copy()
-        # Video keeps colour at half size, so a line needs two pixels: one on each side of the edge.
-        for shift in (1, -1) if min(mask.shape) < 400 else (2, -2):
-            picture[(mask != np.roll(mask, shift, 0)) | (mask != np.roll(mask, shift, 1))] = _OUTLINE
-        packed = io.BytesIO()
-        Image.fromarray(picture).save(packed, "JPEG", quality=92)
-        self._waiting.append((glimpse._replace(draw=None), packed.getvalue()))  # type: ignore[arg-type]
-        self.flush(glimpse.time - LONGEST_SECONDS - 1)
+        if len(self._waiting) >= _FRAMES_AHEAD:
+            self._waiting[-_FRAMES_AHEAD][1].result()
+        packed = self._pool.submit(_outlined, *glimpse.draw())
+        self._waiting.append((glimpse._replace(draw=None), packed))  # type: ignore[arg-type]
+        # A second at a time, so that drawing overlaps encoding.
+        self.flush(int(glimpse.time) - LONGEST_SECONDS - 1)
 
     def label(self, name: str | None, boxes: list[list[int]]) -> None:
         for number, *box in boxes:
             self._labels[number].append((name, box))
 
     def flush(self, until: float) -> None:
+        ready: deque[Future[Any]] = deque()
         while self._waiting and self._waiting[0][0].time <= until:
             glimpse, packed = self._waiting.popleft()
-            image = Image.open(io.BytesIO(packed))
-            for name, box in self._labels.pop(glimpse.number, ()):
-                _write_name(image, name, [edge * image.height / glimpse.source_height for edge in box])
-            self._encode(image, glimpse.time)
+            labels = self._labels.pop(glimpse.number, [])
+            ready.append(self._pool.submit(_labelled, packed.result(), glimpse, labels))
+            if len(ready) > _FRAMES_AHEAD:
+                self._encode(ready.popleft().result())
+        for frame in ready:
+            self._encode(frame.result())
 
-    def _encode(self, image: Any, time: float) -> None:
+    def _encode(self, frame: Any) -> None:
         stream: Any = self._stream
         if stream is None:
-            size = {"width": image.width // 2 * 2, "height": image.height // 2 * 2}
-            options = {"preset": "veryfast", "crf": "21"}
+            size = {"width": frame.width, "height": frame.height}
+            options = {"preset": "superfast", "crf": "21"}
             self._stream = stream = self._container.add_stream(
                 "libx264", 30, options, time_base=_CLOCK, **size
             )
-        frame = av.VideoFrame.from_image(image.crop((0, 0, stream.width, stream.height)))
-        frame.pts, frame.time_base = round(time / _CLOCK), _CLOCK
         self._container.mux(stream.encode(frame))
 
     def close(self) -> None:
         self.flush(np.inf)
         if self._stream:
             self._container.mux(self._stream.encode())
+
+
+def _outlined(picture: NDArray[np.uint8], mask: NDArray[np.bool_]) -> bytes:
+    """As a JPEG with sides of even length, which H.264 needs."""
+    picture = np.dstack([picture] * 3) if picture.ndim == 2 else picture.copy()
+    edge = np.zeros_like(mask)
+    # Video keeps colour at half size, so a line needs two pixels: one on each side of the edge.
+    for shift in (1, -1) if min(mask.shape) < 400 else (2, -2):
+        edge |= (mask != np.roll(mask, shift, 0)) | (mask != np.roll(mask, shift, 1))
+    picture.reshape(-1, 3)[np.flatnonzero(edge)] = _OUTLINE
+    packed = io.BytesIO()
+    Image.fromarray(picture[: len(mask) // 2 * 2, : mask.shape[1] // 2 * 2]).save(packed, "JPEG", quality=92)
+    return packed.getvalue()
+
+
+def _labelled(packed: bytes, glimpse: Glimpse, labels: list[tuple[str | None, list[int]]]) -> Any:
+    image = Image.open(io.BytesIO(packed))
+    for name, box in labels:
+        _write_name(image, name, [edge * image.height / glimpse.source_height for edge in box])
+    frame = av.VideoFrame.from_numpy_buffer(np.asarray(image), "rgb24").reformat(format="yuv420p")
+    frame.pts, frame.time_base = round(glimpse.time / _CLOCK), _CLOCK
+    return frame
 
 
 def _write_name(image: Any, name: str | None, box: list[float]) -> None:
@@ -100,9 +123,13 @@ def annotating(path: Path, clip: str) -> Iterator[Annotator]:
         raise FastgaitError(f"{path} is the clip itself. Choose another name with --annotate.")
     draft = beside(path, str(os.getpid()))
     try:
-        with open(draft, "xb", opener=private) as file, av.open(file, "w", "mp4") as container:
+        with (
+            open(draft, "xb", opener=private) as file,
+            av.open(file, "w", "mp4") as container,
+            ThreadPoolExecutor(2) as pool,
+        ):
             container.metadata["comment"] = _MARK
-            annotator = Annotator(container)
+            annotator = Annotator(container, pool)
             try:
                 yield annotator
             finally:

@@ -29,7 +29,7 @@ _KEYS = (
 
 
 class Embeddings:
-    """Call `apply` before `trials`."""
+    """A user's embeddings or distances, checked, with their labels."""
 
     def __init__(self, given: Given, name: str, dataset: Dataset, metric: Metric) -> None:
         is_file = isinstance(given, str | os.PathLike)
@@ -126,13 +126,9 @@ class Embeddings:
         unique, rows = np.unique(texts, return_inverse=True)
         return np.array([one_spelling(text) for text in unique.tolist()])[rows]
 
-    def apply(self, split: Split) -> None:
-        self._split = split
-
-    def trials(self) -> Iterator[Trial]:
-        split = self._split
+    def trials(self, split: Split) -> Iterator[Trial]:
         if self._is_matrix:
-            yield from map(self._looked_up, (gallery.rows for gallery in split.galleries))
+            yield from (self._looked_up(split, gallery.rows) for gallery in split.galleries)
             return
         vectors = Vectors(self._values.reshape(*self._values.shape[:2], -1), self._metric)
         probes = vectors.prepared(split.probes)
@@ -147,11 +143,11 @@ class Embeddings:
 
             yield Trial(self.labels.subjects[gallery.rows], compare)
 
-    def _looked_up(self, rows: Rows) -> Trial:
-        columns, probes = rows - self._sided * len(self._values), self._split.probes
+    def _looked_up(self, split: Split, rows: Rows) -> Trial:
+        columns, probes = rows - self._sided * len(self._values), split.probes
         if columns.min() < 0 or probes.max() >= len(self._values):
             raise FastgaitError(
-                f"{self.origin}: under {self._split.name}, the rows of `distances` must be probes, "
+                f"{self.origin}: under {split.name}, the rows of `distances` must be probes, "
                 "and its columns the gallery."
             )
         floats = np.result_type(self._values, np.float32)

@@ -1,8 +1,9 @@
 """Score a user's own model, from its embeddings or distances."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
@@ -12,7 +13,8 @@ from ..evaluation import details, summary
 from ..evaluation.partition import read_partition
 from ..evaluation.results import Scores, TableName
 from ..evaluation.splits import Split, split
-from ..evaluation.tally import Tally
+from ..evaluation.tally import Tally, Trial
+from ..matchers.algebra import Floats, Rows
 from ..matchers.plain import Metric
 from ..settings import DEFAULT_CACHE, PathLike
 from ..sources.datasets import choose_dataset, load_datasets
@@ -42,7 +44,6 @@ def _opened(
     own = Embeddings(given, name, chosen, metric)
     protocol = protocol or ("pooled" if dataset is None and view is None else chosen.benchmark)
     part = split(own.labels, chosen, protocol, view, subjects, listed, fitting=False)
-    own.apply(part)
     return (
         own,
         part,
@@ -50,8 +51,16 @@ def _opened(
     )
 
 
-def _at_hand(model: Embeddings) -> nullcontext[Embeddings]:
-    return nullcontext(model)
+@dataclass
+class _AtHand:
+    model: Embeddings
+    split: Split
+
+    def trials(self) -> Iterator[Trial]:
+        return self.model.trials(self.split)
+
+    def embedded(self, rows: Rows) -> Floats:
+        return self.model.embedded(rows)
 
 
 def _name(given: Given, otherwise: str) -> str:
@@ -103,9 +112,9 @@ def evaluate(
     scores.shown = list(tables)
 
     def add(label: str, model: Embeddings, rule: Split) -> Tally:
-        tally = Tally(rule, model.trials())
+        tally = Tally(rule, model.trials(rule))
         summary.add(scores, label, tally)
-        scores._details[label] = details.Details(label, tally, partial(_at_hand, model))
+        scores._details[label] = details.Details(label, tally, partial(nullcontext, _AtHand(model, rule)))
         return tally
 
     first = add(name, own, part)
@@ -150,7 +159,7 @@ def submission(
         own, part, _ = _opened(
             embeddings, "model", dataset, protocol="submission", partition=partition, metric=metric
         )
-        rows = details.submission(part, own.trials())
+        rows = details.submission(part, own.trials(part))
     else:
         from .scoring import study
 

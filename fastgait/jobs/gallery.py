@@ -262,6 +262,10 @@ class Gallery:
         A clip may also be a stream, such as `sys.stdin.buffer`. With `on_error`, a clip that fails is
         handed to it, and the next goes on.
         """
+        if top < 1 or not (threshold is None or threshold >= 0):
+            raise FastgaitError("top must be at least 1, and the threshold at least 0.")
+        with self._roster() as roster:
+            _chosen(method, roster)
         choice = self._choice(segmenter)
         if annotate is not None:
             from .annotation import annotating
@@ -284,10 +288,6 @@ class Gallery:
     def _identified(
         self, reading: Reading, method: str | None, threshold: float | None, top: int
     ) -> Iterator[Identification]:
-        if top < 1 or not (threshold is None or threshold >= 0):
-            raise FastgaitError("top must be at least 1, and the threshold at least 0.")
-        with self._roster() as roster:
-            _chosen(method, roster)
         unmatchable, results = "", 0
         for walk in self._walks(reading):
             with self._roster() as roster:

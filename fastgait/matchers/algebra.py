@@ -1,5 +1,6 @@
 """Small pieces of linear algebra that the matchers share."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,7 @@ def bell(offsets: NDArray[Any], sigma: float) -> Floats:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
+@lru_cache(16)
 def sharpener(directions: int, amount: float) -> Floats:
     """A matrix that takes from each direction the mean of its neighbours: slopes count, and bulk does not.
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..methods.method import Method
 from ..tables import Printable, Table
 from ..text import counted
+from ..threads import side_by_side
 from . import naming
 from .recogniser import Recogniser
 from .samples import Samples
@@ -109,13 +110,20 @@ def calibrate(
     def verdicts(enrolled: Samples, probes: Samples, durations: Any) -> list[naming.Verdict]:
         return Recogniser(method, "looks").fit(enrolled).enrol(enrolled).decide(probes, durations, np.inf, 1)
 
+    def tried(fold: tuple[NDArray[np.bool_], bool]) -> tuple[list[naming.Verdict], NDArray[Any], bool]:
+        left_out, as_strangers = fold
+        probes = np.flatnonzero(left_out)[:: int(left_out.sum()) // _MOST_PROBES_A_FOLD + 1]
+        return (
+            verdicts(gallery[~left_out], gallery[probes], seconds[probes]),
+            gallery.people[probes],
+            as_strangers,
+        )
+
     right: list[float] = []
     wrong: list[float] = []
     unknown: list[float] = []
-    for left_out, as_strangers in _folds(gallery.people, clips):
-        probes = np.flatnonzero(left_out)[:: int(left_out.sum()) // _MOST_PROBES_A_FOLD + 1]
-        found = verdicts(gallery[~left_out], gallery[probes], seconds[probes])
-        for verdict, name in zip(found, gallery.people[probes], strict=True):
+    for found, names, as_strangers in side_by_side(tried, _folds(gallery.people, clips), _FOLDS):
+        for verdict, name in zip(found, names, strict=True):
             (unknown if as_strangers else right if verdict.match == name else wrong).append(_needed(verdict))
     if strangers:
         unknown += map(_needed, verdicts(gallery, *strangers))

@@ -7,6 +7,7 @@ import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -87,9 +88,12 @@ class Reader:
                     f"{FORMAT_VERSIONS[kind]} that fastgait {__version__} reads. Upgrade fastgait."
                 )
             self.header: dict[str, Any] = json.loads(attributes["header"])
-            self.signatures = {
-                name: item.attrs["signature"].decode() for name, item in self.file["templates"].items()
-            }
+
+    @cached_property
+    def signatures(self) -> dict[str, str]:
+        """Of the templates held, by name."""
+        with self.checked():
+            return {name: item.attrs["signature"].decode() for name, item in self.file["templates"].items()}
 
     def __enter__(self) -> Self:
         return self
