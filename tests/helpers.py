@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from fastgait import normalise_walk
 from fastgait.synthetic import Walker
 
 COMMAND = [sys.executable, "-m", "fastgait"]
@@ -116,3 +117,17 @@ def likeness(walk, other):
     """How far two walks' mean silhouettes overlap: 1 for the same."""
     a, b = walk.silhouettes.mean(axis=0), other.silhouettes.mean(axis=0)
     return np.minimum(a, b).sum() / np.maximum(a, b).sum()
+
+
+def wrong_masks(mattes):
+    """The same walk a pixel fatter and a pixel thinner, without its feet, and standing still."""
+    footless = mattes.copy()
+    footless[:, np.flatnonzero(mattes.any(axis=(0, 2)))[-8] :] = 0
+    fatter, thinner = ndimage.grey_dilation(mattes, (1, 3, 3)), ndimage.grey_erosion(mattes, (1, 3, 3))
+    return fatter, thinner, footless, mattes[[len(mattes) // 2] * len(mattes)]
+
+
+def shows(walk, mattes, least=0.85):
+    """Whether the walk is like these masks, and more like them than like any of the wrong ones."""
+    truth, *wrong = (likeness(walk, normalise_walk(masks)) for masks in (mattes, *wrong_masks(mattes)))
+    return truth > max(least, *wrong)

@@ -1,6 +1,6 @@
-"""Kill builds at random moments, and check that the cache stays whole and ends equal to a clean run's.
+"""Kill writers, and check that their files stay whole and end equal to a clean run's.
 
-The test suite makes a few kills. For many: python -m tests.kills 200
+Every other kill of a build lands while the new file is being written. For many: python -m tests.kills 200
 """
 
 import random
@@ -12,45 +12,73 @@ import tempfile
 import time
 from pathlib import Path
 
+from fastgait.store.files import beside
 from fastgait.synthetic import write_dataset
 
 from .helpers import COMMAND, contents
 
 
+def started(command):
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def kill_while_writing(command, path, delay=0.0):
+    """Whether the kill left a part-written replacement of `path` behind, which proves that it landed then."""
+    draft = beside(path, "new")
+    draft.unlink(missing_ok=True)
+    with started(command) as process:
+        while process.poll() is None and not _size(draft):
+            time.sleep(0.0002)
+        time.sleep(delay)
+        process.kill()
+    return process.returncode != 0 and _size(draft) > 0
+
+
+def _size(path):
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
 def kill_builds(root, folder, kills):
+    """Go on until so many have landed, half of them during a write."""
     cache, before = folder / "cache.h5", folder / "before.h5"
     build = [*COMMAND, "build-cache", root, "--cache"]
 
     def finish(*arguments):
-        started = time.monotonic()
+        start = time.monotonic()
         subprocess.run([*build, *arguments], check=True, capture_output=True)
-        return time.monotonic() - started
+        return time.monotonic() - start
 
     finish(before, "--method", "gei")
     for _ in ("compile", "time"):
         shutil.copy(before, cache)
         seconds = finish(cache)
     old, new = contents(before), contents(cache)
-    chance, made = random.Random(0), 0
-    while made < kills:
+    chance, anywhere, writing = random.Random(0), 0, 0
+    for _ in range(5 * kills):
         shutil.copy(before, cache)
-        for _ in range(chance.randint(1, 3)):
-            process = subprocess.Popen([*build, cache], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            time.sleep(chance.uniform(0.1, 1) * seconds)
-            made += process.poll() is None
+        with started([*build, cache]) as process:
+            time.sleep(chance.uniform(0.1, 0.9) * seconds)
+            anywhere += process.poll() is None
             process.send_signal(chance.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGINT]))
-            process.wait(60)
-            assert contents(cache) in (old, new)
+        assert contents(cache) in (old, new)
+        landed = contents(cache) == old and kill_while_writing(
+            [*build, cache], cache, chance.uniform(0, 0.01)
+        )
+        writing += landed
+        assert contents(cache) in ((old,) if landed else (old, new))
         finish(cache)
         assert contents(cache) == new
         assert {path.name for path in folder.glob(".cache*")} <= {".cache.h5.lock"}
-    return made
+        if 2 * min(anywhere, writing) >= kills:
+            break
+    return anywhere, writing
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         write_dataset(Path(scratch, "walks"), 20)
-        print(
-            kill_builds(Path(scratch, "walks"), Path(scratch), int(sys.argv[1])),
-            "kills, every result equal to a clean run's",
-        )
+        landed = kill_builds(Path(scratch, "walks"), Path(scratch), int(sys.argv[1]))
+        print("{} kills at random and {} during a write; every result equal to a clean run's".format(*landed))

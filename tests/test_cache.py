@@ -139,7 +139,7 @@ def test_an_interrupted_build_resumes(walkers, path, tmp_path, monkeypatch):
 
 
 def test_random_kills(walkers, tmp_path):
-    assert kill_builds(walkers, tmp_path, 4) >= 4
+    assert min(kill_builds(walkers, tmp_path, 4)) >= 2
 
 
 @pytest.mark.parametrize("stage", ["journal", "cache"])

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import fastgait
+from fastgait.methods.registry import DEFAULT_METHODS
 
 from .helpers import refusal, run
 
@@ -26,10 +27,10 @@ def test_score_prints_the_fixed_json(cache):
     ]
 
 
-def test_help_and_score_load_no_numba(cache):
+def test_help_and_the_default_methods_score_without_numba(cache):
     for arguments, unwanted in (
         (["--help"], "numpy"),
-        (["score", "--cache", cache, "--method", "all"], "numba"),
+        (["score", "--cache", cache, "--method", "+".join(DEFAULT_METHODS)], "numba"),
     ):
         result = run(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
         assert result.returncode == 0 and " typer" in result.stderr and f" {unwanted}" not in result.stderr

@@ -1,7 +1,6 @@
 import json
 import pickle
 import subprocess
-import time
 
 import h5py
 import numpy as np
@@ -16,6 +15,7 @@ from fastgait.store.files import beside
 from fastgait.synthetic import Walker
 
 from .helpers import COMMAND, film, masks_of, refusal, run
+from .kills import kill_while_writing
 
 
 @pytest.fixture
@@ -104,24 +104,28 @@ def test_names_may_be_any_text(clip, tmp_path):
     assert "is not in" in refusal(run("forget", "nobody", *option))
 
 
-def test_concurrent_and_killed_enrolments_lose_nothing(gallery, clip):
-    def enrol(name, person):
-        return subprocess.Popen(
-            [*COMMAND, "enroll", name, clip(person, "nm-01"), "--force", "--gallery", gallery.path]
-        )
-
-    before, started = gallery.people(), time.monotonic()
-    assert [process.wait() for process in [enrol(f"new {person}", person) for person in (6, 7, 8)]] == [
-        0,
-        0,
-        0,
+def test_concurrent_enrolments_lose_nothing(gallery, clip):
+    before, options = gallery.people(), ("--force", "--gallery", gallery.path)
+    processes = [
+        subprocess.Popen([*COMMAND, "enroll", f"new {p}", clip(p, "nm-01"), *options]) for p in (6, 7, 8)
     ]
-    for delay in np.linspace(0.3, 0.6, 3) * (time.monotonic() - started):
-        process = enrol("killed", 6)
-        time.sleep(delay)
-        process.kill()
-        process.wait()
-        assert gallery.people().items() >= (before | {"new 6": 1, "new 7": 1, "new 8": 1}).items()
+    assert [process.wait() for process in processes] == [0, 0, 0]
+    assert gallery.people() == before | {"new 6": 1, "new 7": 1, "new 8": 1}
+
+
+@pytest.mark.parametrize("change", ["enroll", "forget"])
+def test_a_kill_during_a_write_leaves_the_gallery_as_it_was(change, gallery, clip):
+    before = gallery.path.read_bytes()
+    arguments = ("new", clip(6, "nm-01")) if change == "enroll" else ("person 1",)
+    command = [*COMMAND, change, *arguments, "--gallery", gallery.path]
+    for _ in range(10):
+        gallery.path.write_bytes(before)
+        if landed := kill_while_writing(command, gallery.path):
+            break
+    assert landed and gallery.path.read_bytes() == before
+    subprocess.run(command, check=True, capture_output=True)
+    assert (arguments[0] in gallery.people()) == (change == "enroll")
+    assert not list(gallery.path.parent.glob(".*.new"))
 
 
 def test_identify_prints_json_and_goes_on_past_a_bad_clip(gallery, clip, tmp_path):

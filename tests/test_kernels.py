@@ -1,5 +1,8 @@
+import os
 import platform
 import re
+import subprocess
+import sys
 
 import numba
 import numpy as np
@@ -9,7 +12,19 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from fastgait import FastgaitError, label_components, optical_flow, poisson_field, segment
-from fastgait.kernels import averages, background, components, edges, flow, histograms, poisson, psi, resample
+from fastgait.kernels import (
+    averages,
+    background,
+    components,
+    differences,
+    edges,
+    flow,
+    histograms,
+    poisson,
+    psi,
+    resample,
+    simd,
+)
 from fastgait.synthetic import Walker
 
 from . import references
@@ -198,3 +213,40 @@ def test_kernels_compile_to_vector_instructions():
         fresh = numba.jit(**kernel.compiled.targetoptions)(kernel.compiled.py_func)
         fresh.compile(kernel.compiled.signatures[0])
         assert re.search(instruction, fresh.inspect_asm(fresh.signatures[0]))
+
+
+@given(st.integers(0, 40), st.integers(1, 40), st.integers(0, 9000))
+def test_absolute_differences_match_numpy(probes, entries, pixels):
+    random = np.random.default_rng(pixels)
+    first, second = (random.integers(0, 256, (count, pixels), np.uint8) for count in (probes, entries))
+    expected = np.abs(first[:, None].astype(np.int16) - second).sum(axis=2)
+    np.testing.assert_array_equal(differences.absolute_differences(first, second), expected)
+
+
+def test_flow_stays_finite_along_a_long_noisy_clip():
+    frames = np.random.default_rng(0).integers(0, 256, (600, 21, 13), np.uint8)
+    for quality in ("fast", "accurate"):
+        fields = optical_flow(frames, quality=quality)
+        assert np.isfinite(fields).all()
+        np.testing.assert_array_equal(fields[-1], optical_flow(frames[-2:], quality=quality)[0])
+
+
+def test_flow_follows_a_figure_on_black_and_carries_on_around_it():
+    (figure,) = Walker(1).silhouettes(1, (128, 88), height=120, start=0.5)
+    truth = np.broadcast_to([3.3, 0.8], (128, 88, 2))
+    errors = np.linalg.norm(optical_flow(references.warped_pair(figure, truth))[0] - truth, axis=2)
+    assert errors[figure > 0].mean() < 0.15 and errors.mean() < 0.3
+
+
+@pytest.mark.skipif(simd.LANES == 8, reason="needs a CPU that runs both widths")
+def test_both_vector_widths_give_the_same_templates(tmp_path):
+    code = """
+import sys, numpy, fastgait, fastgait.kernels.simd as simd, fastgait.synthetic as drawn
+masks = drawn.Walker(1, "bg-01").silhouettes(30, (150, 301), height=133)
+found = fastgait.templates(fastgait.normalise_walk(masks), "gei", "prw-gei", "flow", "robust", "anyview")
+numpy.savez(sys.argv[1], lanes=simd.LANES, labels=fastgait.label_components(masks), **found)"""
+    for name, cpu in (("wide", {}), ("narrow", {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""})):
+        subprocess.run([sys.executable, "-c", code, tmp_path / name], env=os.environ | cpu, check=True)
+    wide, narrow = (dict(np.load(tmp_path / f"{name}.npz")) for name in ("wide", "narrow"))
+    assert (wide.pop("lanes"), narrow.pop("lanes")) == (16, 8)
+    np.testing.assert_equal(wide, narrow)

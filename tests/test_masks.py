@@ -9,7 +9,7 @@ from scipy import ndimage
 from fastgait import FastgaitError, Gallery, normalise_walk, poisson_field, read_walks
 from fastgait.synthetic import Walker
 
-from .helpers import encoded, film, likeness, write_files, write_video
+from .helpers import encoded, film, likeness, shows, write_files, write_video
 
 
 def crossing(person=1, start=0.86, frames=45, width=280):
@@ -48,11 +48,7 @@ def test_soft_mattes_with_noise_before_the_walker_enters(blur, scale):
         0, 0.08, masks.shape
     )
     (walk,) = read_walks((soft * scale).astype(np.uint8 if scale == 255 else np.float32))
-    assert (
-        walk.grey is None
-        and walk.numbers[0] == 71
-        and likeness(walk, normalise_walk(crossing())) > 1 - 0.11 * blur
-    )
+    assert walk.grey is None and walk.numbers[0] == 71 and shows(walk, crossing(), 1 - 0.11 * blur)
 
 
 @pytest.mark.parametrize("step", [4, 1], ids=["numbered", "renumbered"])
@@ -75,7 +71,7 @@ def test_several_people_and_passes_are_tracked(stored, tmp_path):
     walks, expected = read_walks(clip), [normalise_walk(first), normalise_walk(second)]
     assert [walk.mirrored for walk in walks] == [False, False, True] and walks[0].grey is None
     assert sorted(int(np.argmax([likeness(walk, e) for e in expected])) for walk in walks) == [0, 0, 1]
-    assert all(max(likeness(walk, e) for e in expected) > 0.93 for walk in walks)
+    assert all(max(likeness(walk, e) for e in expected) > 0.98 for walk in walks)
     with pytest.raises(FastgaitError, match="several people"):
         Gallery(tmp_path / "g.h5").enroll("ana", clip)
 
@@ -83,18 +79,18 @@ def test_several_people_and_passes_are_tracked(stored, tmp_path):
 def test_a_bystander_in_a_video_of_masks_is_no_walker(tmp_path):
     bystander = Walker(2).silhouettes(1, (120, 280), height=100, start=0.1)
     (walk,) = read_walks(write_video(tmp_path / "a.mp4", crossing() | bystander))
-    assert likeness(walk, normalise_walk(crossing())) > 0.93
+    assert likeness(walk, normalise_walk(crossing())) > 0.98
 
 
 def test_a_video_of_centred_masks(tmp_path):
     expected = normalise_walk(crossing())
     (walk,) = read_walks(write_video(tmp_path / "a.avi", expected.silhouettes[:, :, ::-1]))
-    assert walk.mirrored and likeness(walk, expected) > 0.93
+    assert walk.mirrored and likeness(walk, expected) > 0.98
 
 
 def test_a_folder_of_photographs_is_a_video(tmp_path):
     (walk,) = read_walks(folder(tmp_path, film(crossing())))
-    assert walk.grey is not None and likeness(walk, normalise_walk(crossing())) > 0.8
+    assert walk.grey is not None and shows(walk, crossing(), 0.92)
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,16 @@
 
 import json
 from collections import defaultdict
+from itertools import product
 
 import numpy as np
 import pytest
 
 from fastgait import FastgaitError, Settings, build_cache, measure, normalise_walk, score
+from fastgait.matchers.algebra import class_means, contrasts
 from fastgait.matchers.gabor import gabor_magnitudes
+from fastgait.matchers.masks import PairMasked
+from fastgait.matchers.matcher import Training
 from fastgait.methods.wagg_nixon import fit_body
 from fastgait.synthetic import Walker
 
@@ -99,6 +103,43 @@ def test_gabor_filters_answer_to_their_own_wave():
     assert (
         gabor_magnitudes(wave[None], np.ones_like(wave)).reshape(5, 8, -1).mean(axis=2).argmax() == 2 * 8 + 4
     )
+
+
+def test_gabor_magnitudes_match_plain_filters():
+    random, expected = np.random.default_rng(0), []
+    images, weights = random.integers(0, 256, (2, 24, 16), np.uint8), random.random((24, 16), np.float32)
+    rows, columns = np.indices(weights.shape)
+    for scale, turn, x, y in product(range(5), range(8), (4, 12), (4, 12, 20)):
+        frequency, angle = np.pi / 2 / 2 ** (scale / 2), np.pi * turn / 8
+        down, across = frequency * (rows - y), frequency * (columns - x)
+        wave = np.exp(
+            1j * (down * np.sin(angle) + across * np.cos(angle)) - (down**2 + across**2) / (8 * np.pi**2)
+        )
+        expected.append(np.abs((images * weights * wave * frequency**2).sum(axis=(1, 2))))
+    np.testing.assert_allclose(
+        np.sort(gabor_magnitudes(images, weights)), np.sort(np.transpose(expected)), atol=0.02
+    )
+
+
+def test_masked_distances_match_their_definition():
+    random = np.random.default_rng(0)
+    images = random.integers(0, 256, (150, 9, 7), np.uint8) * (random.random((150, 9, 7)) < 0.7)
+    matcher = PairMasked().fit(Training(images[:140], np.arange(140) // 4))
+    rows = matcher.embed(images)
+    moving = (rows > 20.4) & (rows < 234.6)
+    both = moving[140:, None] & moving[:140]
+    projected = (both * (rows[140:, None] - rows[:140].astype(float))) @ matcher.projection_
+    expected = np.linalg.norm(projected, axis=2) / both.sum(axis=2)
+    np.testing.assert_allclose(matcher.compare(rows[140:], rows[:140]), expected, rtol=1e-4)
+
+
+def test_contrasts_have_the_scatter_within_classes():
+    random = np.random.default_rng(0)
+    labels = random.permutation(np.repeat(np.arange(5), [1, 4, 2, 7, 1]))
+    rows = random.normal(size=(len(labels), 6))
+    found, residuals = contrasts(rows, labels), rows - class_means(rows, labels)[labels]
+    assert len(found) == 10
+    np.testing.assert_allclose(found.T @ found, residuals.T @ residuals, atol=1e-12)
 
 
 @pytest.mark.realdata

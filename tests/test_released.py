@@ -41,7 +41,11 @@ def test_a_version_1_gallery_names_its_people_before_and_after_changes(gallery):
         None,
     ):
         assert {person: gallery.identify(PROBES[person])[0].match for person in named} == named
-        assert gallery.identify(PROBES["1"], method="prw-gei")[0].candidates[0].name == "one"
+        for method in ("prw-gei", "flow"):
+            nearest, *others = gallery.identify(PROBES["1"], method=method)[0].candidates
+            assert nearest.name == "one" and {nearest.name, *(c.name for c in others)} == set(
+                gallery.people()
+            )
         assert not change or change() == 1
     assert gallery.people() == people
     with h5py.File(gallery.path) as new, h5py.File(RELEASED / "gallery-1.h5") as old:

@@ -151,3 +151,17 @@ def test_a_gallery_of_one_walk_of_one_person_can_be_scored(tree, tmp_path):
     build_cache([tree / "001/nm-01", tree / "001/nm-05"], tmp_path / "c.h5", methods="all")
     assert np.all([(r.correct, r.equal_error_rate) == (1, None) for r in score(tmp_path / "c.h5").results])
     assert Page(fastgait.report(tmp_path / "c.h5", tmp_path / "r.html", "flow")).images()
+
+
+def test_methods_score_the_same_together_as_alone(cache):
+    together = score(cache, ["flow", "tm", "gei", "mii", "gei+robust"]).results
+    assert list(dict.fromkeys(result.method for result in together)) == [
+        "flow",
+        "tm",
+        "gei",
+        "mii",
+        "gei+robust",
+    ]
+    for method in ("flow", "tm", "mii", "gei+robust"):
+        alone = score(cache, method).results
+        assert [r.cmc for r in together if r.method == method] == [r.cmc for r in alone]

@@ -22,7 +22,7 @@ from fastgait import (
 )
 from fastgait.synthetic import Walker
 
-from .helpers import COMMAND, film, refusal, run, scene, write_files, write_video
+from .helpers import COMMAND, film, refusal, run, scene, shows, write_files, write_video, wrong_masks
 
 
 def crossing(person=1, take="nm-01", rate=25):
@@ -43,22 +43,29 @@ def gei_difference(a, b):
     return np.abs(templates(a, "gei")["gei"].astype(float) - templates(b, "gei")["gei"]).mean()
 
 
+def test_the_checks_here_refuse_wrong_masks(mattes):
+    for wrong in (*wrong_masks(mattes), crossing(2), crossing(3)):
+        assert not shows(normalise_walk(wrong), mattes) and overlap(wrong > 127, mattes).mean() < 0.9
+    assert overlap(np.roll(mattes, 1, axis=2) > 127, mattes).mean() < 0.9
+
+
 @pytest.mark.parametrize("colour", [True, False])
 def test_a_walker_in_the_first_frame_leaves_no_ghost(mattes, colour):
     frames = film(mattes)
-    assert overlap(segment(frames if colour else frames[..., 1]), mattes).min() > 0.7
+    assert overlap(segment(frames if colour else frames[..., 1]), mattes).min() > 0.9
 
 
 def test_shadows_and_exposure_drift_are_not_figures(mattes):
     shadow = ndimage.gaussian_filter(np.roll(mattes, 25, axis=2) / 255, (0, 9, 9))
     frames = film(mattes, scene(120, 280) * (0.7, 1.1, 0.4) * (1 - 0.5 * shadow[..., None]))
     drifting = (frames * np.linspace(0.8, 1.2, len(frames))[:, None, None, None]).astype(np.uint8)
-    assert overlap(segment(drifting), mattes).mean() > overlap(segment(film(mattes)), mattes).mean() - 0.02
+    overlaps = overlap(segment(drifting), mattes)
+    assert overlaps.mean() > 0.92 and overlaps.min() > 0.85
 
 
 def test_large_frames_are_segmented_at_their_own_size():
     mattes = Walker(1).silhouettes(30, (482, 701), height=300)
-    assert overlap(segment(film(mattes)), mattes).mean() > 0.85
+    assert overlap(segment(film(mattes)), mattes).mean() > 0.92
 
 
 @pytest.mark.parametrize(
@@ -74,7 +81,7 @@ def test_large_frames_are_segmented_at_their_own_size():
 def test_containers_and_rotation(name, options, mattes, tmp_path):
     frames = np.rot90(film(mattes), -options.get("rotation", 0) // 90, (1, 2))
     (walk,) = read_walks(write_video(tmp_path / name, frames, **options))
-    assert len(walk) > 50 and walk.linked.all() and gei_difference(walk, normalise_walk(mattes)) < 10
+    assert len(walk) > 50 and walk.linked.all() and shows(walk, mattes)
     assert walk.grey is not None and 30 < np.median(walk.grey[walk.masks]) < 80
 
 
@@ -83,8 +90,9 @@ def test_frame_rate_changes_neither_the_period_nor_the_motion(tmp_path):
         read_walks(write_video(tmp_path / f"{rate}.mp4", film(crossing(rate=rate)), rate))[0]
         for rate in (25, 30, 60)
     ]
-    moving = [templates(walk, "flow")["mdi-left"].mean() for walk in walks]
-    assert np.ptp([walk.period() for walk in walks]) < 0.04 and np.ptp(moving) < 0.08 * moving[0]
+    found = [templates(walk, "flow") for walk in walks]
+    moving = [images["mdi-left"].mean() + images["mdi-right"].mean() for images in found]
+    assert np.ptp([walk.period() for walk in walks]) < 0.04 and np.ptp(moving) < 0.04 * moving[0]
     assert walks[2].numbers[-1] > 125
 
 
@@ -99,6 +107,7 @@ def test_passes_are_split_and_faced_one_way(pause, mattes, tmp_path):
     first, second = read_walks(write_video(tmp_path / "a.avi", film(there_and_back)))
     assert first.numbers[-1] <= 57 and second.numbers[0] >= 54 + pause
     assert (first.mirrored, second.mirrored) == (False, True) and gei_difference(first, second) < 3
+    assert shows(first, mattes)
 
 
 def test_people_who_cross_are_never_blended(tmp_path):
@@ -123,7 +132,7 @@ def test_people_side_by_side_give_no_template(mattes, tmp_path):
 def test_an_empty_scene_removes_someone_who_stood_still(mattes, tmp_path):
     clip = write_video(tmp_path / "a.avi", film(np.concatenate([mattes[:1].repeat(90, axis=0), mattes])))
     (walk,) = read_walks(clip, empty_scene=write_video(tmp_path / "empty.avi", film(0 * mattes[:10])))
-    assert 82 <= walk.numbers[0] <= 95 and gei_difference(walk, normalise_walk(mattes)) < 10
+    assert 82 <= walk.numbers[0] <= 95 and shows(walk, mattes)
 
 
 def approaching(frames=60):
@@ -208,7 +217,7 @@ def test_a_drifting_camera_is_followed(drift, mattes):
     ]
     frames = film(mattes, np.array(views))
     (walk,) = read_walks(frames)
-    assert len(walk) > 50 and overlap(segment(frames)[55:], mattes[55:]).mean() > 0.75
+    assert len(walk) > 50 and overlap(segment(frames)[55:], mattes[55:]).mean() > 0.9
 
 
 def test_a_users_own_segmenter(mattes, tmp_path):
@@ -218,8 +227,8 @@ def test_a_users_own_segmenter(mattes, tmp_path):
     (tmp_path / "mine/ana").mkdir(parents=True)
     clip = write_video(tmp_path / "mine/ana/a.mp4", film(mattes))
     (walk,) = read_walks(clip, segmenter=dark)
-    assert walk.segmenter == "own" and gei_difference(walk, normalise_walk(mattes)) < 4
-    assert overlap(segment(film(mattes), segmenter=dark), mattes).min() > 0.9
+    assert walk.segmenter == "own" and shows(walk, mattes, 0.97)
+    assert overlap(segment(film(mattes), segmenter=dark), mattes).min() > 0.97
     for segmenter, computed in ((None, 1), ("background", 0), (dark, 1), (dark, 1)):
         assert (
             build_cache(tmp_path / "mine", tmp_path / "c.h5", methods="gei", segmenter=segmenter).computed
