@@ -7,6 +7,7 @@ import cv2
 import pytest
 from threadpoolctl import threadpool_limits
 
+from fastgait.kernels.simd import LANES
 from tests.realdata import REAL
 
 ROWS = {}
@@ -39,7 +40,9 @@ def pytest_terminal_summary(terminalreporter):
     terminalreporter.section("ratios: each contender's time over the first's")
     target = os.environ.get("NUMBA_CPU_NAME", "this CPU")
     data = "real" if REAL else "synthetic"
-    write(f"{data} data, {os.cpu_count()} {platform.machine()} cores, kernels for {target}")
+    write(
+        f"{data} data, {os.cpu_count()} {platform.machine()} cores, kernels for {target} with {LANES} lanes"
+    )
     for job, contenders in ROWS.items():
         write(job)
         ours = next(iter(contenders.values()))[0]

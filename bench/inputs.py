@@ -1,6 +1,7 @@
 """What the benchmarks run on: the public data sets where present, and synthetic walkers otherwise."""
 
 import pickle
+from collections import defaultdict
 from functools import cache
 from itertools import islice
 
@@ -10,6 +11,7 @@ from scipy import ndimage
 
 from fastgait import normalise_walk
 from fastgait.methods.flow import COLUMNS
+from fastgait.sources.discover import discover
 from fastgait.sources.images import image_batches
 from fastgait.synthetic import TAKES, Walker
 from tests import references
@@ -32,6 +34,16 @@ def raw_masks():
         clips = islice(casia_clips("casia-b-raw", [104]), 0, None, 6)
         return [np.concatenate([frames for _, frames in image_batches(clip, [])]) > 127 for _, clip in clips]
     return [Walker(person).silhouettes(50, (240, 320), height=130) > 127 for person in range(18)]
+
+
+@cache
+def infrared_masks():
+    """CASIA-C's, which are more ragged."""
+    clips = (clip for source in discover(DATA / "casia-c.zip") for clip in source.clips() if clip.files)
+    return [
+        np.concatenate([frames for _, frames in image_batches(clip, [])]) > 127
+        for clip in islice(clips, 0, None, 6)
+    ]
 
 
 def resized(images, height, width):
@@ -84,6 +96,42 @@ def known_flows(name):
         frames = references.warped_pair(figure.round(), truth)
         cases.append((frames, truth, frames[0] > 10))
     return cases
+
+
+def limb_warps(random):
+    """Five motions of up to 4 pixels: legs that part, swing or lift, and two that bend the whole body."""
+    rows, columns = np.indices((128, 88))
+    legs, size, (a, b) = np.clip((rows - 60) / 68, 0, 1), random.uniform(2, 4), random.uniform(0, 6, 2)
+    rough = ndimage.gaussian_filter(random.normal(size=(128, 88, 2)), (12, 12, 0))
+    return [
+        np.dstack([random.choice([-size, size]) * legs * np.tanh((columns - 44) / 8), 0 * legs]),
+        np.dstack([size * legs * np.sin(columns / 12 + a), legs * np.cos(columns / 14 + b)]),
+        np.dstack([3 * legs * np.sin(columns / 14 + a), 2 * legs * np.cos(columns / 14 + b)]),
+        size * np.dstack([np.sin(rows / 22 + a), 0.5 * np.cos(columns / 18 + b)]),
+        4 * rough / np.linalg.norm(rough, axis=2).max(),
+    ]
+
+
+@cache
+def warped_limbs():
+    """By view, as `known_flows`: figures of 64x44 enlarged to 128x88, of people not tuned on."""
+    if REAL:
+        found = [(label.view, walk) for label, walk in casia_walks("casia-b-raw", [68, 104])]
+    else:
+        found = [
+            (f"{view:03d}", normalise_walk(Walker(person, view=view).silhouettes()))
+            for view in range(0, 181, 18)
+            for person in range(8)
+        ]
+    cases, random = defaultdict(list), np.random.default_rng(2)
+    for view, walk in found:
+        small = cv2.resize(
+            walk.silhouettes[random.integers(len(walk)), :, COLUMNS], (44, 64), interpolation=cv2.INTER_AREA
+        )
+        for truth in limb_warps(random):
+            frames = references.warped_pair(cv2.resize(small, (88, 128)), truth)
+            cases[view].append((frames, truth, frames[0] > 10))
+    return dict(sorted(cases.items()))
 
 
 def casia_b(folder, raw=False):

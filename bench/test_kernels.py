@@ -15,6 +15,7 @@ from fastgait.methods.flow import COLUMNS
 from fastgait.synthetic import Walker
 from tests import references
 from tests.helpers import film
+from tests.realdata import REAL
 
 from . import inputs
 from .peer_build import banded, solve_banded
@@ -70,6 +71,15 @@ def pairwise(estimator):
     return lambda frames: [estimator.calc(a, b, None) for a, b in zip(frames, frames[1:], strict=False)]
 
 
+def endpoint_error(estimate, cases):
+    return np.mean(
+        [
+            np.linalg.norm((estimate(frames)[0] - truth)[known], axis=1).mean()
+            for frames, truth, known in cases
+        ]
+    )
+
+
 FLOWS = {
     ("fast", "fastgait"): optical_flow,
     ("fast", "OpenCV DIS medium"): pairwise(cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)),
@@ -96,13 +106,25 @@ def test_flow(race, case, quality, contender):
     _, notes = race(job, contender, lambda: [len(estimate(stack)) for stack in stacks], per=pairs, rounds=3)
     for name in ("warped figures", "Middlebury") if case == "128x88 walks" else ():
         if cases := inputs.known_flows(name):
-            errors = [
-                np.linalg.norm((estimate(frames)[0] - truth)[known], axis=1).mean()
-                for frames, truth, known in cases
-            ]
-            notes[f"error on {name}"] = f"{np.mean(errors):.3f}"
+            notes[f"error on {name}"] = f"{endpoint_error(estimate, cases):.3f}"
+    if case == "128x88 walks":
+        errors = [f"{endpoint_error(estimate, cases):.2f}" for cases in inputs.warped_limbs().values()]
+        notes["on limbs, by view"] = " ".join(errors)
 
 
+def test_flow_on_limbs_is_as_good_as_dis_at_every_view():
+    for view, cases in inputs.warped_limbs().items():
+        ours, theirs = (
+            endpoint_error(FLOWS["fast", name], cases) for name in ("fastgait", "OpenCV DIS medium")
+        )
+        assert ours <= theirs, view
+
+
+RAW_MASKS = {
+    "320x240 raw masks": inputs.raw_masks,
+    "one raw mask": lambda: [inputs.raw_masks()[3][30:31]],
+    **({"CASIA-C's raw masks": inputs.infrared_masks} if REAL else {}),
+}
 LABELLERS = {
     "fastgait": label_components,
     "cc3d": lambda masks: [cc3d.connected_components(mask, connectivity=8) for mask in masks],
@@ -111,18 +133,15 @@ LABELLERS = {
 
 
 @pytest.mark.parametrize("contender", LABELLERS)
-@pytest.mark.parametrize("case", ["320x240 raw masks", *inputs.SHAPES])
+@pytest.mark.parametrize("case", [*RAW_MASKS, *inputs.SHAPES])
 def test_components(race, case, contender):
-    stacks, label = (
-        inputs.raw_masks() if case == "320x240 raw masks" else [inputs.shapes(case)],
-        LABELLERS[contender],
-    )
+    stacks, label = RAW_MASKS[case]() if case in RAW_MASKS else [inputs.shapes(case)], LABELLERS[contender]
     race(
         f"label_components, {case}",
         contender,
         lambda: [len(label(s)) for s in stacks],
         per=sum(map(len, stacks)),
-        rounds=9,
+        rounds=9 if sum(stack.size for stack in stacks) > 1e6 else 200,
     )
     assert label(stacks[0])[-1].max() == label_components(stacks[0])[-1].max()
 

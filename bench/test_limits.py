@@ -3,10 +3,10 @@
 import numba
 import pytest
 
-from fastgait.kernels.jit import scratch
+from fastgait.kernels.arrays import scratch
 from fastgait.kernels.simd import LANES, load, splat, store, total
 
-JOB = "limits: time for a million 64-byte vectors"
+JOB = f"limits: time for a million {4 * LANES}-byte vectors"
 KIB = 256  # floats
 
 

@@ -1,4 +1,4 @@
-"""Recognise people by their walk. docs/python.md introduces the names that `__init__.pyi` lists."""
+"""Recognise people by their walk. docs/api.md describes the names that `__init__.pyi` lists."""
 
 import lazy_loader
 

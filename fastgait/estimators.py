@@ -33,8 +33,11 @@ class Templates(TransformerMixin, BaseEstimator):
 
     A clip gives its longest pass.
 
+    Args:
+        method: a name, or a fusion such as "gei+flow".
+
     Example:
-        rows = Templates("gei").fit_transform(clips)
+        rows = fastgait.estimators.Templates("gei").fit_transform(["walk1.mp4", "casia-b/002/nm-01"])
     """
 
     def __init__(self, method: str = "robust") -> None:
@@ -59,8 +62,11 @@ class GaitClassifier(ClassifierMixin, BaseEstimator):
 
     It always chooses someone. Use a `Gallery` where strangers may pass.
 
+    Args:
+        method, match, fusion_lambda, dimension: as in `score`.
+
     Example:
-        cross_val_score(GaitClassifier("robust"), Templates("robust").transform(clips), people)
+        fastgait.estimators.GaitClassifier("gei").fit(rows, ["ana", "ben"]).predict(["walk2.mp4"])
     """
 
     def __init__(

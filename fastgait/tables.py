@@ -164,7 +164,7 @@ class Printable(ABC):
         return plain(" ".join(f"{key}={value}" for key, value in shown.items() if value not in (None, "")))
 
     def render(self, format: Format = "table") -> str:
-        """Every format carries the settings and the version that made it."""
+        """Text with the settings and version. `format` is "table", "json", "csv", "markdown" or "latex"."""
         if format == "json":
             return json.dumps(self.as_json(), default=vars)
         if format == "csv":

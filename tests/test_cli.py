@@ -1,9 +1,6 @@
 import json
 import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -92,14 +89,3 @@ def test_version_and_datasets():
 
 def test_every_exported_name_exists():
     assert all(getattr(fastgait, name).__name__ == name for name in fastgait.__all__)
-
-
-def test_the_python_guide_runs(walkers, tmp_path):
-    guide = (Path(__file__).parents[1] / "docs" / "python.md").read_text()
-    (tmp_path / "casia-b").symlink_to(walkers)
-    code = "\n".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL))
-    result = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=False
-    )
-    assert result.returncode == 0, result.stderr
-    assert "widths" in result.stdout

@@ -42,7 +42,7 @@ def expected():
 )
 def test_containers_whatever_their_extension(name, container, codec, expected, tmp_path):
     (walk,) = read_walks(write_video(tmp_path / name, FRAMES, codec=codec, container=container))
-    assert likeness(walk, expected) > 0.85 and walk.times[0] < 0.2 and walk.interval == pytest.approx(0.04)
+    assert likeness(walk, expected) > 0.9 and walk.times[0] < 0.2 and walk.interval == pytest.approx(0.04)
 
 
 def test_playlists_are_refused(tmp_path):
@@ -97,7 +97,7 @@ def test_a_black_lead_in_and_a_fade(expected, tmp_path):
     fade = np.linspace(0, 1, 15)[:, None, None, None] * film(0 * MATTES[:1])
     frames = np.concatenate([np.zeros_like(FRAMES)] * 4 + [fade.astype(np.uint8), FRAMES])
     (walk,) = read_walks(write_video(tmp_path / "a.mp4", frames))
-    assert likeness(walk, expected) > 0.85 and walk.numbers[0] > 235
+    assert likeness(walk, expected) > 0.9 and walk.numbers[0] > 235
 
 
 @pytest.mark.parametrize(

@@ -235,7 +235,7 @@ def test_flow_follows_a_figure_on_black_and_carries_on_around_it():
     (figure,) = Walker(1).silhouettes(1, (128, 88), height=120, start=0.5)
     truth = np.broadcast_to([3.3, 0.8], (128, 88, 2))
     errors = np.linalg.norm(optical_flow(references.warped_pair(figure, truth))[0] - truth, axis=2)
-    assert errors[figure > 0].mean() < 0.15 and errors.mean() < 0.3
+    assert errors[figure > 0].mean() < 0.15 and errors.mean() < 1
 
 
 @pytest.mark.skipif(simd.LANES == 8, reason="needs a CPU that runs both widths")

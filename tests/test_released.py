@@ -42,8 +42,8 @@ def test_a_version_1_gallery_names_its_people_before_and_after_changes(gallery):
     ):
         assert {person: gallery.identify(PROBES[person])[0].match for person in named} == named
         for method in ("prw-gei", "flow"):
-            nearest, *others = gallery.identify(PROBES["1"], method=method)[0].candidates
-            assert nearest.name == "one" and {nearest.name, *(c.name for c in others)} == set(
+            nearest, *others = gallery.identify(PROBES["4"], method=method, top=9)[0].candidates
+            assert nearest.name == "Four" and {nearest.name, *(c.name for c in others)} == set(
                 gallery.people()
             )
         assert not change or change() == 1

@@ -45,8 +45,9 @@ def gei_difference(a, b):
 
 def test_the_checks_here_refuse_wrong_masks(mattes):
     for wrong in (*wrong_masks(mattes), crossing(2), crossing(3)):
-        assert not shows(normalise_walk(wrong), mattes) and overlap(wrong > 127, mattes).mean() < 0.9
-    assert overlap(np.roll(mattes, 1, axis=2) > 127, mattes).mean() < 0.9
+        assert not shows(normalise_walk(wrong), mattes)
+    for wrong in (*wrong_masks(mattes)[:2], np.roll(mattes, 1, axis=2), np.roll(mattes, 1, axis=0)):
+        assert overlap(wrong > 127, mattes).mean() < 0.9
 
 
 @pytest.mark.parametrize("colour", [True, False])
@@ -72,8 +73,8 @@ def test_large_frames_are_segmented_at_their_own_size():
     ("name", "options"),
     [
         ("a.avi", {}),
-        ("a.MP4", {"codec": "libx264", "options": {"crf": "18"}}),
-        ("a.avi", {"codec": "libx264", "options": {"crf": "18"}}),
+        ("a.MP4", {"codec": "libx264", "options": {"crf": "10"}}),
+        ("a.avi", {"codec": "libx264", "options": {"crf": "10"}}),
         ("a.mov", {"rotation": 90}),
         ("a.mp4", {"rotation": -90}),
     ],

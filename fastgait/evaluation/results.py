@@ -82,6 +82,16 @@ class PairedTest:
 
 @dataclass
 class Scores(Printable):
+    """What `score` and `evaluate` return. It prints as tables, in a notebook too. Rates are percentages.
+
+    Attributes:
+        results: one for each method and probe set, with `method`, `probe`, `correct`, `total`, `rank1`,
+            `rank1_interval`, `cmc` (ranks 1 to 20), `roc` and the other keys of the JSON output.
+        settings: the split, the options and the version that made it.
+        matrices, probe_views: across views, rank-1 by pair of views and by probe view.
+        comparisons: paired tests, with `difference`, `interval` and `p_value`.
+    """
+
     results: list[Result]
     settings: dict[str, Any]
     matrices: list[Matrix] = field(default_factory=list)
@@ -101,17 +111,17 @@ class Scores(Printable):
         """Columns for `pandas.DataFrame`, with a row for each probe in each set against each gallery.
 
         They are method, probe (the set), subject, take, view, gallery_view, rank, distance (to the nearest
-        own entry), nearest (a person), nearest_distance and average_precision.
+        own entry), nearest (a person), nearest_distance and average_precision. Default: every `method`.
         """
         tables = [self._of(name).probes() for name in ([method] if method else self._details)]
         return {key: np.concatenate([table[key] for table in tables]) for key in tables[0]}
 
     def distances(self, method: str | None = None) -> Arrays:
-        """`distances` (probes, gallery entries), with each side's labels, types and views."""
+        """One `method`'s `distances` (probes, gallery entries), with each side's labels, types and views."""
         return self._of(method).distances()
 
     def embeddings(self, method: str | None = None) -> Arrays:
-        """`embeddings` of the gallery and the probes, with their `labels`, `types` and `views`."""
+        """One `method`'s `embeddings` (N, C) of gallery and probes, with `labels`, `types` and `views`."""
         return self._of(method).embeddings()
 
     def as_json(self) -> dict[str, Any]:
@@ -119,7 +129,7 @@ class Scores(Printable):
         return public | {"rank": self.ranks[-1]}
 
     def mean(self, method: str) -> float:
-        """Rank-1 averaged over the probe sets, as the papers report it."""
+        """One `method`'s rank-1 averaged over the probe sets, as the papers report it."""
         rates = [result.rank1 for result in self.results if result.method == method]
         return sum(rates) / len(rates)
 

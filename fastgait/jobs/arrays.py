@@ -33,16 +33,33 @@ def _stack(array: ArrayLike, name: str, dtype: type, colour: bool = False) -> ND
 def poisson_field(masks: ArrayLike) -> NDArray[np.float32]:
     """Solve ΔU = -1 inside each mask, with U = 0 outside it and beyond the edge.
 
-    Takes bool (T, H, W) and returns float32 (T, H, W), within 1e-3 of each frame's peak.
+    Args:
+        masks: bool (T, H, W).
+
+    Returns:
+        float32 (T, H, W), within 1e-3 of each frame's peak.
+
+    Example:
+        field = fastgait.poisson_field(walk.masks)
     """
     return kernels.solve_poisson(_stack(masks, "masks", bool))
 
 
 def optical_flow(frames: ArrayLike, *, quality: Quality = "fast") -> NDArray[np.float32]:
-    """Brox's variational flow.
+    """Variational flow after Brox, Bruhn, Papenberg and Weickert (2004).
 
-    Takes uint8 (T, H, W) and returns float32 (T - 1, H, W, 2): the (dx, dy) in pixels that takes each
-    pixel of frame t to frame t + 1. "fast" solves at half size and "accurate" at full size.
+    Pure black that lies away from anything lit has no motion of its own to find. It gets only a rough
+    continuation of the flow around it.
+
+    Args:
+        frames: uint8 (T, H, W).
+        quality: "fast" solves at half size, and "accurate" at full size and for longer.
+
+    Returns:
+        float32 (T - 1, H, W, 2): the (dx, dy) in pixels that takes each pixel of frame t to frame t + 1.
+
+    Example:
+        flow = fastgait.optical_flow(walk.silhouettes)
     """
     return kernels.brox_flow(_stack(frames, "frames", np.uint8), quality)
 
@@ -50,7 +67,14 @@ def optical_flow(frames: ArrayLike, *, quality: Quality = "fast") -> NDArray[np.
 def label_components(masks: ArrayLike) -> NDArray[np.int32]:
     """Number each frame's 8-connected components from 1, in reading order.
 
-    Takes bool (T, H, W) and returns int32 (T, H, W), with 0 for the background.
+    Args:
+        masks: bool (T, H, W).
+
+    Returns:
+        int32 (T, H, W), with 0 for the background.
+
+    Example:
+        pieces = fastgait.label_components(masks).max(axis=(1, 2))
     """
     return kernels.label_masks(_stack(masks, "masks", bool))
 
@@ -62,7 +86,7 @@ def segment(
 
     Args:
         frames: uint8 (T, H, W), or (T, H, W, 3) in RGB.
-        segmenter: "person", "background", or your own function from an RGB frame to a mask.
+        frame_rate, segmenter: as in `read_walks`.
 
     Returns:
         bool (T, H, W).
@@ -87,7 +111,15 @@ def segment(
 def normalise_walk(
     silhouettes: ArrayLike, *, frame_rate: float = FRAME_RATE, settings: Settings | None = None
 ) -> Walk:
-    """The longest walk in (T, H, W) masks: one person, scaled, centred and facing left."""
+    """The longest walk in some masks: one person, scaled, centred and facing left.
+
+    Args:
+        silhouettes: bool or uint8 (T, H, W).
+        frame_rate, settings: as in `read_walks`.
+
+    Example:
+        walk = fastgait.normalise_walk(masks, frame_rate=30)
+    """
     from ..sources.clips import Clip
     from ..walks.extract import Extraction
 
@@ -103,7 +135,18 @@ def normalise_walk(
 
 
 def templates(walk: Walk, *methods: str) -> dict[str, NDArray[Any]]:
-    """The templates that these methods need, by name, as the cache stores them."""
+    """The templates that some methods need, as the cache stores them.
+
+    Args:
+        walk: from `read_walks` or `normalise_walk`.
+        methods: names. Default: gei, prw-gei, flow and robust.
+
+    Returns:
+        Arrays by name, such as uint8 (128, 100) for "gei". The page on file formats lists them all.
+
+    Example:
+        gei = fastgait.templates(walk, "gei")["gei"]
+    """
     if not isinstance(walk, Walk):
         raise FastgaitError(f"templates takes a Walk, not {type(walk).__name__}. `normalise_walk` makes one.")
     from ..methods.registry import DEFAULT_METHODS, expand_methods, templates_for

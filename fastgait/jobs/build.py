@@ -31,10 +31,15 @@ _QUEUED_BYTES = 256 << 20
 
 @dataclass
 class BuildSummary:
-    """What the cache now holds. `computed` counts the clips that this run had to work on.
+    """What `build_cache` returns: what the cache now holds.
 
-    Each list holds (file, detail): the cause for `unreadable`, `no_walk` and `unlabelled`, and for
-    `duplicate` (same content) and `conflict` (other content) the clip that was used instead.
+    Attributes:
+        cache, dataset, methods: its path, its layout and its methods.
+        computed: the clips that this run had to work on.
+        sequences, subjects, frames: how many it holds.
+        skipped_frames, empty, without_cycle: frames left out, and sequences with no frame or no whole cycle.
+        unreadable, no_walk, unlabelled: lists of (file, cause).
+        duplicate, conflict: lists of (file, the clip used instead), with the same content and with another.
     """
 
     cache: Path
@@ -72,19 +77,22 @@ def build_cache(
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> BuildSummary:
-    """Compute templates for every sequence under `roots`: folders, archives or CSV manifests.
+    """Compute templates for every sequence of a data set, and keep them in a cache.
 
     An existing cache is added to, and loses nothing that is not dropped. Only new or changed sequences and
     methods are computed. The file is replaced in one step at the end; an interrupted build resumes.
 
     Args:
-        methods: default: gei, prw-gei, flow and robust.
-        views: default: all.
+        roots: folders, archives or CSV manifests. Default: the cache's.
+        cache: the HDF5 file.
+        methods: names, or "all". Default: gei, prw-gei, flow and robust.
+        views: as in "090". Default: all.
         dataset: the layout. Default: recognised from the paths.
         datasets_file: your own layouts and protocols.
         settings: all of them, or some in a dict. Default: the cache's.
-        segmenter: "person", "background" or your own function. Default: the cache's, or the best at hand.
+        segmenter: as in `read_walks`. Default: the cache's, or the best at hand.
         same_people: take subjects with the same number under different roots as one person.
+        drop_roots, drop_views, drop_methods: what to remove from the cache.
         jobs: threads. Default: one a core.
         scheduler: the address of a Dask cluster to run on.
         progress: called with the share done, 0 to 1.

@@ -94,7 +94,8 @@ def evaluate(
         partition: the listed split, in OpenGait's JSON format.
         metric: "euclidean" or "cosine", averaged over the parts.
         name: for tables. Default: the file's.
-        against: for a paired test: more embeddings, or the name of a method in `cache`.
+        against: for a paired test: more embeddings, or the name of a method.
+        cache: holds that method.
         view, subjects, rank, tables, datasets_file: as in `score`.
 
     Example:
@@ -149,10 +150,15 @@ def submission(
     partition: PathLike | None = None,
     metric: Metric = "euclidean",
 ) -> Path:
-    """Write the CSV file that GREW's server scores, from your `embeddings` or from a `method` in `cache`.
+    """Write the CSV file that GREW's server scores.
+
+    Args:
+        out: a .csv file.
+        embeddings, dataset, partition, metric: as in `evaluate`.
+        method, cache: a cached method, in place of embeddings.
 
     Example:
-        fastgait.submission("submission.csv", "mine.npz")
+        fastgait.submission("submission.csv", "grew.npz")
     """
     check_name(Path(out), ".csv")
     if embeddings is not None:

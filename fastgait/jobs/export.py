@@ -34,7 +34,13 @@ _LONGEST_NAME = 200  # bytes
 
 @dataclass
 class ExportSummary:
-    """`written` and `kept` count sequences. Each list holds (file, cause)."""
+    """What `export` returns.
+
+    Attributes:
+        folder, dataset: where it wrote, and the layout that it read.
+        written, kept: sequences written now, and found up to date.
+        unreadable, skipped: lists of (file, cause).
+    """
 
     folder: Path
     dataset: str
@@ -63,11 +69,12 @@ def export(
     after an interruption, writes only what is new or changed.
 
     Args:
+        out: a new folder, or an earlier export's.
         size: 64 or 128.
-        views, dataset, datasets_file, segmenter, same_people, jobs, progress: as in `build_cache`.
+        roots, views, dataset, datasets_file, segmenter, same_people, jobs, progress: as in `build_cache`.
 
     Example:
-        fastgait.export("GaitDatasetB-silh.zip", "casia-b-pkl")
+        fastgait.export("casia-b", "casia-b-pkl")
     """
     if size not in (64, HEIGHT) or (jobs is not None and jobs < 1):
         raise FastgaitError("size must be 64 or 128, and jobs at least 1.")

@@ -40,7 +40,17 @@ _VIEWS = {True: "across the camera's view", False: "toward the camera or away fr
 
 @dataclass
 class Identification:
-    """One pass. `match` is None unless someone is close enough, and `reason` then says why."""
+    """What `Gallery.identify` says of one pass.
+
+    Attributes:
+        clip: its name.
+        frames, seconds: the pass's first and last frame, counted from 1, and their times.
+        match: the name, or None unless someone is close enough.
+        reason: why there is no name.
+        candidates: the nearest people, as (name, distance).
+        threshold: the largest distance that gives a name.
+        boxes: each frame's number, left, top, right and bottom.
+    """
 
     clip: str
     frames: tuple[int, int]
@@ -48,10 +58,8 @@ class Identification:
     candidates: list[Candidate]
     threshold: float | None
     reason: str = ""
-    seconds: tuple[float, float] = (0.0, 0.0)  # when its first and its last frame were taken
-    boxes: list[list[int]] = field(
-        default_factory=list, repr=False
-    )  # each frame's number, left, top, right, bottom
+    seconds: tuple[float, float] = (0.0, 0.0)
+    boxes: list[list[int]] = field(default_factory=list, repr=False)
 
 
 class EnrolledClip(NamedTuple):
@@ -68,10 +76,11 @@ class Gallery:
     A clip is a video, a folder of frames or of clips, an array file, an array of frames or masks, or a
     `Walk`. `skipped` collects (file, cause) for single frames that could not be read.
 
+    Args:
+        path: the HDF5 file, which the first `enroll` makes.
+
     Example:
         gallery = fastgait.Gallery("people.h5")
-        gallery.enroll("ana", ["walk1.mp4", "walk2.mp4"])
-        print(gallery.identify("unknown.mp4")[0].match)
     """
 
     def __init__(self, path: PathLike = DEFAULT_GALLERY) -> None:
@@ -86,7 +95,14 @@ class Gallery:
             return dict(sorted(Counter(entry.name for entry in file.passes).items()))
 
     def clips(self, name: str) -> list[EnrolledClip]:
-        """The clips enrolled under a name. `forget` takes their ids."""
+        """The clips that someone is enrolled from, as (id, the end of the path, each pass's frames).
+
+        Args:
+            name: whose.
+
+        Example:
+            first, *others = gallery.clips("ana")
+        """
         found: dict[str, EnrolledClip] = {}
         with GalleryFile(self.path) as file:
             for row in self._rows_of(checked_name(name), file.passes):
@@ -106,11 +122,18 @@ class Gallery:
         model: PathLike | None = None,
         force: bool = False,
     ) -> int:
-        """Add every pass in `clips` under `name`, and count the new ones. If a clip fails, none is added.
+        """Add every pass in some clips, and count the new ones. If a clip fails, none is added.
 
-        Without `force`, a clip that clearly shows someone else in the gallery is refused, and so is a name
-        that differs from another only in letter case. The gallery keeps a copy of `model`, a file from
-        `train`, and names people by it from then on.
+        Args:
+            name: any text, up to 1,000 characters.
+            clips: one or several.
+            empty_scene, frame_rate, segmenter: as in `read_walks`.
+            model: a file from `train`. The gallery keeps a copy, and names people by it from then on.
+            force: accept a clip that clearly shows someone else in the gallery, or a name that differs from
+                another only in letter case.
+
+        Example:
+            gallery.enroll("ana", ["walk1.mp4", "walk2.mp4"])
         """
         trained = read_trained(Path(model)) if model else None
         name, places = checked_name(name), []
@@ -166,9 +189,14 @@ class Gallery:
         self.skipped += reading.skipped
 
     def forget(self, name: str, *, clip: PathLike | None = None) -> int:
-        """Remove a person, or only one `clip` of theirs, from the file's bytes. Counts the passes removed.
+        """Remove a person from the file's bytes, and count the passes removed.
 
-        `clip` is an id or a path as `clips` lists them, or the clip's own file.
+        Args:
+            name: whom.
+            clip: remove only this one: an id or a path as `clips` lists them, or the clip's own file.
+
+        Example:
+            gallery.forget("ana", clip="walk2.mp4")
         """
         name = checked_name(name)
         GalleryFile(self.path).close()
@@ -221,12 +249,18 @@ class Gallery:
         segmenter: SegmenterChoice = None,
         annotate: PathLike | None = None,
     ) -> list[Identification]:
-        """One result for each pass, with its `top` nearest people.
+        """An `Identification` for each pass.
 
         Args:
+            clips: one or several.
             method: default: the gallery's own. Others name nobody without a threshold.
             threshold: default: the one that `calibrate` stored, or else 1.
+            top: how many candidates to list.
+            empty_scene, frame_rate, segmenter: as in `read_walks`.
             annotate: an .mp4 file in which to write the one clip, with outlines and names.
+
+        Example:
+            print(gallery.identify("unknown.mp4")[0].match)
         """
         results = self.watch(
             clips,
@@ -257,10 +291,16 @@ class Gallery:
         annotate: PathLike | None = None,
         on_error: Callable[[FastgaitError], None] | None = None,
     ) -> Iterator[Identification]:
-        """As `identify`, but each result comes as soon as its pass ends, from the gallery as it is then.
+        """Yield each `Identification` as soon as its pass ends, from the gallery as it is then.
 
-        A clip may also be a stream, such as `sys.stdin.buffer`. With `on_error`, a clip that fails is
-        handed to it, and the next goes on.
+        Args:
+            clips: may also be a stream, such as `sys.stdin.buffer`.
+            method, threshold, top, empty_scene, frame_rate, segmenter, annotate: as in `identify`.
+            on_error: is handed each clip that fails, and the next goes on.
+
+        Example:
+            for result in gallery.watch("unknown.mp4"):
+                print(result.seconds, result.match or result.reason)
         """
         if top < 1 or not (threshold is None or threshold >= 0):
             raise FastgaitError("top must be at least 1, and the threshold at least 0.")
@@ -347,8 +387,13 @@ class Gallery:
 
         Args:
             strangers: clips of people who are not enrolled.
+            method: default: the gallery's own.
             store: a threshold for `identify` to use from now on: a number, the "suggested" one, or the
                 "default" again.
+            empty_scene, frame_rate, segmenter: as in `read_walks`.
+
+        Example:
+            print(gallery.calibrate("casia-b/003/nm-01"))
         """
         if not (
             store in (None, "suggested", "default")

@@ -63,9 +63,14 @@ def measure(
     """Cadence, cycle and step times, stride and speed, for each pass.
 
     Args:
+        clips: one or several, as `Gallery` takes them.
         height: the person's, in metres.
-        frame_rate: of frames that carry no clock.
+        frame_rate, empty_scene, segmenter: as in `read_walks`.
         on_error: is handed each clip that fails, and the next goes on.
+
+    Returns:
+        `results`, a dict for each pass with `clip`, `frames` and the fields of `Measures`. It prints and
+        renders as `Scores` does.
 
     Example:
         print(fastgait.measure("walk1.mp4", height=1.72).results[0]["speed_metres"])

@@ -217,21 +217,25 @@ def score(
     compare: tuple[str, str] | None = None,
     datasets_file: PathLike | None = None,
 ) -> Scores:
-    """Score `methods` (default: those cached); "a+b" fuses two.
+    """Fit methods on a cache's gallery or training subjects, and rank its probes.
 
     Args:
+        cache: a file from `build_cache`.
+        methods: names; "a+b" fuses two, and "all" takes every one possible. Default: those cached.
         protocol: default: "same-view". "official" is the data set's benchmark.
         partition: the listed split, in OpenGait's JSON format.
         view: default: the side view, or the only one cached.
         subjects: count only these people's probes, as in "063-124". The gallery stays whole.
+        fusion_lambda: `flow`'s weight on the MII, 0 to 1. Each MDI gets the rest.
         match: to each person's "mean" or "nearest" walk. Default: the protocol's.
         dimension: PCA's. Default: from the gallery's size.
         rank: one or several, up to 20, that tables show beside rank 1.
         tables: which to print, of "conditions", "measures", "views" and "matrices".
         compare: two methods for a paired test.
+        datasets_file: your own protocols.
 
     Example:
-        print(fastgait.score("casia.h5", "anyview", protocol="cross-view"))
+        scores = fastgait.score("casia.h5", ["prw-gei", "robust"], compare=("robust", "prw-gei"))
     """
     with study(
         cache,
@@ -255,9 +259,19 @@ def score(
 def sweep(
     parameter: sweeps.Parameter, cache: PathLike = DEFAULT_CACHE, method: str | None = None, **options: Any
 ) -> Sweep:
-    """Rank-1 against "lambda", "dimension" or "psi".
+    """Rank-1 as one parameter varies.
 
-    `options` choose the split and matching, as in `score`.
+    Args:
+        parameter: "lambda", "dimension" or "psi".
+        cache: a file from `build_cache`. For "psi" it must hold "prw-sweep".
+        method: default: "flow" for λ, and else "prw-gei".
+        options: the split and the matching, as in `score`.
+
+    Returns:
+        The `values` tried, and `rank1` at each by probe set. It prints and renders as `Scores` does.
+
+    Example:
+        print(fastgait.sweep("lambda", "casia.h5"))
     """
     with study(cache, **options) as opened:
         return opened.sweep(parameter, method)

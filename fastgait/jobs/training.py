@@ -21,13 +21,16 @@ from ..store.trained import Trained, check_replaceable, write_trained
 def train(
     cache: PathLike = DEFAULT_CACHE, out: PathLike = "fastgait-model.h5", *, subjects: str | None = None
 ) -> Path:
-    """Fit `anyview` on a cache and save the model, with which a gallery names people across views.
+    """Fit `anyview` and save the model, with which a gallery names people across views.
 
     Args:
+        cache: holds "anyview" for 12 people or more.
+        out: the model's file, which is returned.
         subjects: whom to train on, as in "001-074". Default: everyone.
 
     Example:
-        gallery.enroll("ana", "side.mp4", model=fastgait.train("casia.h5", "model.h5"))
+        fastgait.build_cache("casia-b", "casia.h5", methods="anyview")
+        model = fastgait.train("casia.h5", "model.h5")
     """
     (part,), path = anyview.METHOD.parts, Path(out).resolve()
     name, matcher = part.template.name, copy.copy(part.matcher.trained())

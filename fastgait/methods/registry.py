@@ -66,12 +66,13 @@ def register_method(
     Args:
         name: lower-case letters, digits, - and _.
         function: turns a `Walk` into an array of one fixed shape.
-        matcher: by default PCA and LDA. "euclidean" or "cosine" match the arrays as they are. An object with
-            scikit-learn's `fit` and `transform` is copied and fitted, and its output matched by distance.
-        labels: call `function(walk, label)`, where the label has a `subject`, a `take` and a `view`. Such a
-            method is computed again by every build.
         version: stands for whatever fastgait cannot see into, such as a file that the function reads.
             Without it such a method is computed again by every build.
+        matcher: by default PCA and LDA. "euclidean" or "cosine" match the arrays as they are. An object with
+            scikit-learn's `fit` and `transform` is copied and fitted, and its output matched by Euclidean
+            distance; only Python can then score the method.
+        labels: call `function(walk, label)`, where the label has a `subject`, a `take` and a `view`. Such a
+            method is computed again by every build.
 
     Example:
         fastgait.register_method("widths", lambda walk: walk.weights() @ walk.masks.sum(axis=2))

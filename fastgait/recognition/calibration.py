@@ -34,12 +34,15 @@ class Rates(NamedTuple):
 
 @dataclass
 class Calibration(Printable):
-    """What `identify` would do at each threshold.
+    """What `identify` would do at each threshold. It prints and renders as `Scores` does.
 
-    own_passes: passes of enrolled people that were left out and then identified.
-    stranger_passes: passes identified while their person was not in the gallery.
-    suggested: the largest threshold that names at most 1% wrongly, or None with too little data.
-    stored: the threshold kept in the gallery, if any.
+    Attributes:
+        rates: counts of passes, as (threshold, named_rightly, named_wrongly, strangers_named).
+        own_passes: passes of enrolled people that were left out and then identified.
+        stranger_passes: passes identified while their person was not in the gallery.
+        people, enough_data: how many are enrolled, and whether the counts can support a suggestion.
+        suggested: the largest threshold that names at most 1% wrongly, or None with too little data.
+        default, stored: the method's own threshold, and any that the gallery keeps.
     """
 
     rates: list[Rates]

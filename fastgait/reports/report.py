@@ -39,10 +39,16 @@ def report(
     templates: bool = True,
     **options: Any,
 ) -> Path:
-    """Write the report. `options` choose the split and matching, as in `score`.
+    """Write one self-contained HTML file of tables, curves and mistakes, and return its path.
 
-    `cache` may also be the result of `score` or `evaluate`.
-    With `templates` it shows the worst mistakes, and is then biometric data like the cache.
+    Args:
+        cache: a file from `build_cache`, or the result of `score` or `evaluate`.
+        out: an .html file.
+        methods, options: as in `score`.
+        templates: show the worst mistakes. The report is then biometric data, like the cache.
+
+    Example:
+        fastgait.report("casia.h5", "report.html", templates=False)
     """
     check_name(Path(out), ".html", ".htm")
     mistakes = {}

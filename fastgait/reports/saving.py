@@ -19,8 +19,10 @@ def save(scores: Scores, what: Part, out: PathLike, method: str | None = None) -
     """Write one part of the result of `score` or `evaluate`, readable by its owner only.
 
     Args:
+        scores: that result.
         what: "probes" as .csv; "distances" or "embeddings" as .npz; the figures "cmc", "roc" or "matrices" as
             .pdf, .svg or .png; or a "report" as .html.
+        out: the file, which is returned.
         method: whose arrays, if several were scored.
 
     Example:

@@ -52,7 +52,17 @@ def inspect(
     empty_scene: PathLike | None = None,
     segmenter: SegmenterChoice = None,
 ) -> Path:
-    """Draw pass `number` of a clip at each stage. With no walk, draw what the segmenter saw and log why."""
+    """Draw one pass at each stage. With no walk, draw what the segmenter saw and log why.
+
+    Args:
+        clip: a video, a folder of frames or an array file.
+        out: a .png file. It is returned, and a notebook shows it.
+        number: which pass, from 1.
+        empty_scene, segmenter: as in `read_walks`.
+
+    Example:
+        fastgait.inspect("walk1.mp4", "stages.png")
+    """
     check_name(Path(out), ".png")
     source, sampler = one_reading(clip, empty_scene).source, _Sampler()
     assert not isinstance(source, Walk)

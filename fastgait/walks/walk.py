@@ -28,6 +28,7 @@ class Walk:
         silhouettes: uint8 (T, 128, 100), anti-aliased.
         times: (T,), when each frame was taken, in seconds.
         numbers: (T,), each frame's number in its source.
+        settings: those that it was made with, and that its templates follow.
         grey: from video, the figure's grey levels on black, shaped like `silhouettes`.
         interval: the seconds between frames that follow each other.
         mirrored: whether the walker faced right in the source.
@@ -102,12 +103,12 @@ class Walk:
 
     @property
     def masks(self) -> NDArray[np.bool_]:
-        """The silhouettes in black and white."""
+        """bool (T, 128, 100): the silhouettes in black and white."""
         return self.shared(_masks)
 
     @property
     def linked(self) -> NDArray[np.bool_]:
-        """For each frame but the last, whether the next follows it without a gap."""
+        """bool (T - 1,): for each frame but the last, whether the next follows it without a gap."""
         return np.diff(self.times) < 1.6 * self.interval
 
     @property
@@ -116,7 +117,7 @@ class Walk:
         return self.shared(_lower_half)
 
     def period(self, estimator: Estimator = "minima") -> float | None:
-        """The length of a gait cycle in seconds, if one shows."""
+        """The length of a gait cycle in seconds, if one shows. The `estimator` is "minima" or "burg"."""
         return self.shared(_period, estimator)
 
     def measures(self, height: float | None = None) -> Measures:
@@ -129,7 +130,7 @@ class Walk:
 
     @property
     def cycles(self) -> list[slice]:
-        """The frames of each whole cycle that begins at mid-stance, or all frames if there is none."""
+        """A slice for each whole cycle that begins at mid-stance, or for all frames if there is none."""
         return self.shared(_cycles)
 
     def single_cycles(self) -> list["Walk"]:
@@ -153,7 +154,7 @@ class Walk:
         return leg_spread(self.silhouettes)
 
     def weights(self, estimator: Estimator = "minima") -> NDArray[np.float64]:
-        """Each frame's share of a template, as `settings.frames` asks. They sum to 1."""
+        """(T,): each frame's share of a template, as `settings.frames` and the period's `estimator` ask."""
         return self.shared(_weights, estimator)
 
     def pair_weights(self, estimator: Estimator = "minima") -> NDArray[np.float64]:
@@ -162,7 +163,7 @@ class Walk:
         return weights / (weights.sum() or 1)
 
     def average(self, images: NDArray[Any]) -> NDArray[np.float32]:
-        """The weighted mean of one uint8 or bool image for each frame."""
+        """float32 (...): the mean of uint8 or bool `images` (T, ...) under those weights."""
         return kernels.weighted_sum(np.asarray(images), self.weights())
 
 

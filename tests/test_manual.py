@@ -1,0 +1,92 @@
+"""The manual's examples run, its reference is complete, and its links lead somewhere."""
+
+import inspect
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import fastgait
+from docs import make_api
+from fastgait.synthetic import TAKES, Walker, write_dataset
+
+from .helpers import film, write_video
+from .manual import ROOT, rows
+
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def run_python(code, folder):
+    result = subprocess.run(
+        [sys.executable, "-c", code], cwd=folder, capture_output=True, text=True, check=False
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_the_python_guide_runs(walkers, tmp_path):
+    (tmp_path / "casia-b").symlink_to(walkers)
+    assert "widths" in run_python("\n".join(examples("python.md")), tmp_path)
+
+
+def test_the_references_examples_run(tmp_path):
+    write_dataset(tmp_path / "casia-b", 12, ("nm-01", "nm-02", "nm-05"))
+    for name, take in (("walk1", "nm-01"), ("walk2", "nm-02"), ("unknown", "nm-05")):
+        frames = film(Walker(1, take).silhouettes(55, (120, 280), height=80))
+        write_video(tmp_path / f"{name}.mp4", frames)
+    np.save(tmp_path / "frames.npy", frames)
+    person, take, view = np.indices((3, len(TAKES), 2)).reshape(3, -1)
+    vectors = np.random.default_rng(0).normal(size=(len(person), 8))
+    for name in ("mine", "baseline"):
+        np.savez(
+            tmp_path / name,
+            embeddings=vectors,
+            labels=75 + person,
+            types=np.array(TAKES)[take],
+            views=18 * view,
+        )
+    labels, types = np.where(take, person.astype(str), "probe"), np.where(take, "01", "03")
+    np.savez(tmp_path / "grew", embeddings=vectors, labels=labels, types=types, views=np.arange(len(take)))
+    start = "import fastgait, fastgait.estimators, numpy; frames = numpy.load('frames.npy')"
+    code = [start, *(example for example in examples("api.md") if "install_models" not in example)]
+    assert "\nana\n" in run_python("\n".join(code), tmp_path)
+
+
+def test_the_reference_is_current_and_complete():
+    assert make_api.PAGE.read_text(encoding="utf-8") == make_api.page(), "run python -m docs.make_api"
+    assert set(fastgait.__all__) <= set(make_api.names())
+    for name in make_api.names():
+        item = make_api.found(name)
+        text, sections = make_api.parts(item)
+        keys = " ".join(re.findall(r"^(\w[\w, ]*):", sections.get("Args", ""), re.MULTILINE))
+        described = set(re.findall(r"\w+", keys) + re.findall(r"`(\w+)`", text))
+        assert {one.name for one in make_api.parameters(item) or ()} <= described, name
+        assert "Example" in sections or not (inspect.isfunction(item) and "." not in name), name
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text(encoding="utf-8")):
+        name, _, anchor = target.partition("#")
+        linked = page.parent / name if name else page
+        assert linked.is_file(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles], (
+                target
+            )
+
+
+def test_the_readme_repeats_the_pages_figures():
+    headline = {name.partition(":")[0]: cells for name, cells in rows("README.md", "CASIA-B").items()}
+    for method in ("prw-gei", "flow"):
+        assert headline[method][0] == rows("docs/methods.md", "Published")[method][0]
+    assert headline["robust"][0] == rows("docs/robust.md", "Probes")["CASIA-B 090, 124 subjects"][1]
+    across = rows("docs/anyview.md", "Probe view")
+    assert headline["anyview"][0] == [across[probe][11][0] for probe in ("nm", "bg", "cl")]
