@@ -9,7 +9,7 @@ from scipy.sparse.linalg import splu
 
 from fastgait import label_components, optical_flow, poisson_field
 from fastgait.kernels.background import Mixture
-from fastgait.kernels.histograms import flow_histograms
+from fastgait.kernels.flow import flow_histograms
 from fastgait.kernels.psi import scaled_psi
 from fastgait.methods.flow import COLUMNS
 from fastgait.synthetic import Walker
@@ -158,17 +158,23 @@ def test_psi(race, contender, function):
     )
 
 
+def peer_histograms(frames, quality, *rules):
+    return references.histograms(np.array(FLOWS[quality, "OpenCV DIS medium"](frames)), *rules)
+
+
 @pytest.mark.parametrize(
-    ("contender", "function"), [("fastgait", flow_histograms), ("NumPy", references.histograms)]
+    ("contender", "function"), [("fastgait", flow_histograms), ("DIS and NumPy", peer_histograms)]
 )
 def test_histograms(race, contender, function):
-    walk = inputs.walks()[0]
-    flow, inside = (
-        optical_flow(walk.silhouettes[:, :, COLUMNS]),
-        np.ascontiguousarray(walk.masks[1:, :, COLUMNS]),
+    frames = np.ascontiguousarray(inputs.walks()[0].silhouettes[:, :, COLUMNS])
+    inside, ones = frames[1:] > 127, np.ones(len(frames) - 1, np.float32)
+    race(
+        "flow and its histograms",
+        contender,
+        lambda: function(frames, "fast", inside, ones, ones),
+        per=len(ones),
+        rounds=15,
     )
-    ones = np.ones(len(flow), np.float32)
-    race("flow histograms", contender, lambda: function(flow, inside, ones, ones), per=len(flow), rounds=25)
 
 
 @pytest.mark.parametrize("contender", ["fastgait", "OpenCV MOG2"])

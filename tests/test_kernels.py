@@ -19,7 +19,6 @@ from fastgait.kernels import (
     differences,
     edges,
     flow,
-    histograms,
     poisson,
     psi,
     resample,
@@ -80,11 +79,12 @@ def test_psi_matches_numpy(masks):
 @on_odd_shapes
 def test_histograms_match_numpy(masks):
     random = np.random.default_rng(0)
-    # Eighths add exactly, so that no pixel falls on the other side of a threshold by rounding.
-    field = (random.integers(-40, 40, (*masks.shape, 2)) / 8).astype(np.float32)
-    weights, floors = random.random(len(masks)), random.choice([0.5, 1.0], len(masks))
-    found = histograms.flow_histograms(field, masks, weights, floors)
-    np.testing.assert_allclose(found, references.histograms(field, masks, weights, floors), atol=1e-5)
+    frames = np.concatenate([masks, masks[:1, ::-1]]) * np.uint8(200)
+    weights, floors = 1 + random.random(len(masks)), random.choice([0.5, 1.0], len(masks))
+    found = flow.flow_histograms(frames, "fast", masks, weights, floors)
+    wrong = np.abs(found - references.histograms(optical_flow(frames), masks, weights, floors)) > 1e-4
+    # Rounding may put a pixel on the other side of a threshold.
+    assert wrong.any(axis=0).sum() <= masks.sum() / 1000
 
 
 @on_odd_shapes
@@ -199,14 +199,13 @@ def test_wrong_arrays_are_refused(function, dtype):
 def test_kernels_compile_to_vector_instructions():
     masks = np.ones((2, 8, 8), bool)
     psi.scaled_psi(poisson_field(masks))
-    histograms.flow_histograms(optical_flow(masks.view(np.uint8)), masks[1:], np.ones(1), np.ones(1))
+    optical_flow(masks.view(np.uint8))
     label_components(masks)
     arithmetic, comparison = r"\tv?(mul|add|fmadd\d+)ps\t", r"\tv?p(cmp|test|min)\w*b\t"
     for kernel, instruction in (
         (poisson._solve_frames, arithmetic),
         (psi._scale_frames, arithmetic),
         (flow._flow_frames, arithmetic),
-        (histograms._count, arithmetic),
         (components._label_frames, comparison),
     ):
         # Code loaded from the cache cannot be inspected.

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -55,6 +54,9 @@ def _opened(
 class _AtHand:
     model: Embeddings
     split: Split
+
+    def opened(self) -> "nullcontext[_AtHand]":
+        return nullcontext(self)
 
     def trials(self) -> Iterator[Trial]:
         return self.model.trials(self.split)
@@ -115,7 +117,7 @@ def evaluate(
     def add(label: str, model: Embeddings, rule: Split) -> Tally:
         tally = Tally(rule, model.trials(rule))
         summary.add(scores, label, tally)
-        scores._details[label] = details.Details(label, tally, partial(nullcontext, _AtHand(model, rule)))
+        scores._details[label] = details.Details(label, tally, _AtHand(model, rule).opened)
         return tally
 
     first = add(name, own, part)

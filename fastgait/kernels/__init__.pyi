@@ -5,7 +5,7 @@ from .differences import absolute_differences as absolute_differences
 from .edges import edge_channels as edge_channels
 from .edges import edge_histograms as edge_histograms
 from .flow import brox_flow as brox_flow
-from .histograms import flow_histograms as flow_histograms
+from .flow import flow_histograms as flow_histograms
 from .patches import follow_patches as follow_patches
 from .poisson import solve_poisson as solve_poisson
 from .psi import scaled_psi as scaled_psi

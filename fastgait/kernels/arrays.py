@@ -32,7 +32,7 @@ def readable(array: NDArray[Any]) -> NDArray[Any]:
     """A flat read-only view, so that every memory layout shares one compiled signature."""
     flat = array.ravel()
     flat = flat.view(BYTES[1]) if flat.dtype.kind == "b" else flat
-    flat.setflags(False)
+    flat.setflags(write=False)
     return flat
 
 

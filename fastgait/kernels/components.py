@@ -92,4 +92,4 @@ def _label_frames(
                     store_picked(labels, at + x, piece, begun, _PICKS, (nines >> x & 511) * PICKED)
                 at, run = at + 32, run + count_bits(starts & (1 << 32) - 1)
                 bits, moved = bits >> 32, moved >> 32
-    return unaligned
+    return int(unaligned)

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import FastgaitError
-from .arrays import padded, require, scratch
+from .arrays import BYTES, padded, require, scratch
 from .flow_level import PLANES, TERMS, Energy, solve_level
+from .histograms import BINS, count_motion
 from .jit import formula, kernel, step
 from .pyramid import Lines, double_across, double_along, double_flow, halve, transpose
 from .simd import LANES, Vector, interleave, load, splat, store
@@ -39,35 +40,72 @@ SCHEDULES = {
 def brox_flow(frames: NDArray[np.uint8], quality: str) -> Floats:
     """(dx, dy) from each frame of a (T, H, W) stack to the next."""
     require("frames", frames, (None, None, None), np.uint8)
+    shape = (max(len(frames) - 1, 0), *frames.shape[1:], 2)
+    flow = np.empty(math.prod(shape) + 2 * LANES, np.float32)
+    _solve(frames, quality, flow, np.empty(0, np.uint8), np.empty((0, 2), np.float32), scratch(BINS, 0, 0))
+    return flow[: -2 * LANES].reshape(shape)
+
+
+def flow_histograms(
+    frames: NDArray[np.uint8],
+    quality: str,
+    inside: NDArray[np.bool_],
+    weights: NDArray[np.floating],
+    floors: NDArray[np.floating],
+) -> Floats:
+    """`count_motion` over that flow, with a mask, a weight and a floor for each pair: shape (5, H, W).
+
+    Each field is counted while it is in the CPU's cache, and none is kept.
+    """
+    require("inside", inside, (len(weights), None, None), *BYTES)
+    pairs, height, width = inside.shape
+    require("frames", frames, (pairs + 1, height, width), np.uint8)
+    require("floors", floors, (pairs,))
+    bins, rules = scratch(BINS, height, -(-width // LANES) * LANES), np.column_stack([weights, floors])
+    flow = scratch(2 * (height * width + LANES))
+    _solve(frames, quality, flow, padded(inside, LANES), rules.astype(np.float32), bins)
+    return bins[:, :, :width]
+
+
+def _solve(
+    frames: NDArray[np.uint8],
+    quality: str,
+    flow: Floats,
+    inside: NDArray[np.uint8],
+    rules: Floats,
+    bins: Floats,
+) -> None:
     if quality not in SCHEDULES:
         raise FastgaitError(f"quality must be 'fast' or 'accurate', not {quality!r}.")
-    schedule = SCHEDULES[quality]
-    count, height, width = frames.shape
-    shape = (max(count - 1, 0), height, width, 2)
-    flow = np.empty(math.prod(shape) + 2 * LANES, np.float32)
-    if math.prod(shape):
-        levels = _levels(height, width, schedule)
-        pitch, columns, rows = levels[0, 1:].tolist()
-        whole = (LANES, (width // (2 * LANES) + 2) * 2 * LANES, height, width)
-        pyramid = int(levels[-1, 0]) + (int(levels[-1, 2]) + LANES + schedule.reach) * pitch
-        # The sizes are odd numbers of cache lines, so that the planes fall into different cache sets.
-        room = max((height + LANES + 1) * whole[1], (columns + LANES + schedule.reach) * pitch) // 16 + 2 | 1
-        blocks = columns * -(-rows // (2 * LANES))
-        _flow_frames(
-            padded(frames, LANES),
-            count,
-            whole,
-            flow,
-            levels,
-            (int(schedule.halved), schedule.warps, schedule.finest_warps, schedule.sweeps, schedule.reach),
-            tuple(map(np.float32, schedule.energy)),
-            scratch(4, (pyramid // 16 | 1) * 16),
-            scratch(4, room * 16),
-            scratch(PLANES, 2, ((columns + 2) * pitch // 32 | 1) * 16),
-            scratch(2 * blocks * TERMS),
-            np.empty((blocks, 3), np.int32),
-        )
-    return flow[: -2 * LANES].reshape(shape)
+    schedule, (count, height, width) = SCHEDULES[quality], frames.shape
+    if not frames[1:].size:
+        return
+    levels = _levels(height, width, schedule)
+    pitch, columns, rows = levels[0, 1:].tolist()
+    whole = (LANES, (width // (2 * LANES) + 2) * 2 * LANES, height, width)
+    pyramid = int(levels[-1, 0]) + (int(levels[-1, 2]) + LANES + 1) * pitch
+    image = max((height + LANES + 1) * whole[1], (columns + LANES + 1) * pitch)
+    blocks = columns * -(-rows // (2 * LANES))
+    _flow_frames(
+        padded(frames, LANES),
+        count,
+        whole,
+        flow,
+        (inside, rules, bins),
+        levels,
+        (int(schedule.halved), schedule.warps, schedule.finest_warps, schedule.sweeps, schedule.reach),
+        tuple(map(np.float32, schedule.energy)),
+        scratch(4, _staggered(pyramid)),
+        scratch(4, _staggered(image)),
+        scratch(PLANES, 2, _staggered((columns + 2) * pitch // 2)),
+        scratch(2 * blocks * TERMS),
+        np.empty((blocks, 3), np.int32),
+    )
+
+
+def _staggered(items: int) -> int:
+    """Rounded up to an odd number of cache lines, so that planes fall into different cache sets."""
+    return (items // 16 + 1 | 1) * 16
 
 
 def _levels(height: int, width: int, schedule: Schedule) -> NDArray[np.int64]:
@@ -132,6 +170,7 @@ def _flow_frames(
     count: int,
     whole: Lines,
     flow: Floats,
+    counting: tuple[NDArray[np.uint8], Floats, Floats],
     levels: NDArray[np.int64],
     effort: tuple[int, int, int, int, int],
     energy: Vector,
@@ -141,7 +180,9 @@ def _flow_frames(
     system: Floats,
     blocks: NDArray[np.int32],
 ) -> None:
+    """Keep each field in `flow`, or count it and reuse its room if there are rules to count by."""
     halved, warps, finest_warps, sweeps, reach = effort
+    (inside, rules, bins), pixels = counting, whole[2] * whole[3]
     u, v, top = pyramids[2], pyramids[3], len(levels) - 1
     for frame in range(count):
         first, second = pyramids[1 - frame % 2], pyramids[frame % 2]
@@ -160,4 +201,7 @@ def _flow_frames(
             # The coarsest level is solved whole, so that the background has a flow too.
             turns = (warps if depth else finest_warps, sweeps, reach if depth < top else -1)
             solve_level(first, second, u, v, level, turns, energy, planes, system, blocks, work)
-        _write(u, v, level, whole, halved, work, flow[2 * (frame - 1) * whole[2] * whole[3] :])
+        pair = frame - 1
+        _write(u, v, level, whole, halved, work, flow[0 if len(rules) else 2 * pair * pixels :])
+        if len(rules):
+            count_motion(flow, inside[pair * pixels :], whole[3], rules[pair, 0], rules[pair, 1], bins)

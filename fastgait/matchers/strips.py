@@ -58,7 +58,7 @@ class Strips(Matcher):
         self.mean_ = walks.mean(axis=0)
         walks -= self.mean_
         counts = np.bincount(labels)[labels]
-        rows, repeats = [class_means(walks, labels), contrasts(walks, labels)], np.count_nonzero(counts > 1)
+        rows, repeats = [class_means(walks, labels), contrasts(walks, labels)], int((counts > 1).sum())
         few = np.flatnonzero(counts < _ENOUGH_WALKS)[:_MOST_CYCLED_WALKS]
         if training.cycles and few.size:
             for cycles in training.cycles(picked[few]).swapaxes(0, 1):  # zeros where a walk has none
@@ -92,7 +92,8 @@ class Strips(Matcher):
 
         It is solved among the pixels or among the rows, whichever are fewer.
         """
-        cuts, products, found = np.unique(self.spans_).tolist(), {}, []
+        cuts, found = np.unique(self.spans_).tolist(), []
+        products: dict[tuple[int, int], Floats] = {}
         for start, end in self.spans_.tolist():
             strip = rows[:, start:end]
             if len(rows) - people < end - start:

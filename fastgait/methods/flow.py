@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import kernels
 from ..matchers.subspace import Subspace
@@ -17,10 +16,9 @@ COLUMNS = slice((WIDTH - FLOW_WIDTH) // 2, (WIDTH + FLOW_WIDTH) // 2)
 _NAMES = "mii", "mdi-right", "mdi-left", "mdi-up", "mdi-down"
 
 
-def flow_fields(walk: Walk, start: int, stop: int) -> NDArray[np.float32]:
-    """The flow of pairs `start` to `stop`, from the grey figure where there is one."""
-    figures = walk.silhouettes if walk.grey is None else walk.grey
-    return kernels.brox_flow(figures[start : stop + 1, :, COLUMNS], walk.settings.flow_quality)
+def figures(walk: Walk, start: int, stop: int) -> Image:
+    """The frames of pairs `start` to `stop`, from the grey figure where there is one."""
+    return (walk.silhouettes if walk.grey is None else walk.grey)[start : stop + 1, :, COLUMNS]
 
 
 def _descriptors(walk: Walk) -> Image:
@@ -30,8 +28,10 @@ def _descriptors(walk: Walk) -> Image:
     for pairs in walk.stretches():
         if weights[pairs].any():
             masks = walk.silhouettes[pairs.start : pairs.stop + 1, :, COLUMNS] > 127
-            fields = flow_fields(walk, pairs.start, pairs.stop)
-            total += kernels.flow_histograms(fields, masks[:-1] | masks[1:], weights[pairs], floors[pairs])
+            frames, inside = figures(walk, pairs.start, pairs.stop), masks[:-1] | masks[1:]
+            total += kernels.flow_histograms(
+                frames, walk.settings.flow_quality, inside, weights[pairs], floors[pairs]
+            )
     return to_levels(total)
 
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from ..errors import FastgaitError, UnreadableError
-from ..jobs.arrays import poisson_field, templates
+from ..jobs.arrays import optical_flow, poisson_field, templates
 from ..jobs.reading import one_reading
 from ..jobs.segmenters import WORDS, Choice, SegmenterChoice
 from ..methods import flow, prw_gei
@@ -139,7 +139,7 @@ def _stages(walk: Walk) -> dict[str, NDArray[Any]]:
         "PRW silhouette": walk.masks[index] & (thickness <= walk.settings.psi_threshold),
     }
     if index and walk.linked[index - 1]:
-        (field,) = flow.flow_fields(walk, index - 1, index)
+        (field,) = optical_flow(flow.figures(walk, index - 1, index))
         stages["flow (red right, cyan left)"] = coloured(
             (field[..., 0] + 1j * field[..., 1]) * walk.masks[index, :, flow.COLUMNS], 3
         )

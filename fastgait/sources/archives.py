@@ -11,7 +11,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
 from isal import igzip, isal_zlib
 
@@ -26,7 +26,7 @@ READ_ERRORS = (
     RuntimeError,
     ValueError,
     zlib.error,
-    isal_zlib.error,
+    cast("type[Exception]", isal_zlib.error),
     lzma.LZMAError,
     zipfile.BadZipFile,
     tarfile.TarError,
