@@ -21,7 +21,6 @@ from .templates import GALLERY, PROBE_SETS, Walks
 
 PAPERS = "gei", "prw-gei", "flow"
 DEPARTURES = {
-    "defaults": (Settings(), {}),
     "`--centre body`": (Settings(centre="body"), {}),
     "`--frames cycles`": (Settings(frames="cycles"), {}),
     "`--frames all`": (Settings(frames="all"), {}),

@@ -16,6 +16,7 @@ from fastgait.methods.wagg_nixon import fit_body
 from fastgait.synthetic import Walker
 
 from .helpers import run
+from .manual import hold, rows
 from .realdata import DATA, casia_walks
 
 
@@ -146,10 +147,15 @@ def test_contrasts_have_the_scatter_within_classes():
 def test_cadence_agrees_between_cameras_and_quick_walks_are_faster():
     cadences, speeds = defaultdict(dict), defaultdict(list)
     for folder in ("casia-b", "casia-b-oblique"):
-        for label, walk in casia_walks(folder, range(95, 125)):
+        for label, walk in casia_walks(folder, range(63, 125)):
             cadences[label.subject, label.take][label.view] = walk.measures().cadence or np.nan
-    ratios = [one.get(view, np.nan) / one["090"] for one in cadences.values() for view in ("054", "126")]
-    assert np.mean(np.abs(np.array(ratios) - 1) < 0.04) >= 0.9
+    ratios = np.array(
+        [[one.get(view, np.nan) / one["090"] for one in cadences.values()] for view in ("054", "126")]
+    )
+    (published,) = [
+        cells[0] for check, cells in rows("docs/measure.md", "Check").items() if "CASIA-B" in check
+    ]
+    hold(100 * np.mean(np.abs(ratios - 1) < published[0] / 100, axis=1), published[1:3], len(cadences))
     for result in measure(DATA / "casia-c.zip").results:
         speeds[result["clip"][-8:-2]].append(result["speed"] or np.nan)
     assert all(np.nanmin(speeds[f"{n:03d}/fq"]) > np.nanmax(speeds[f"{n:03d}/fs"]) for n in range(1, 11))

@@ -7,6 +7,7 @@ import pytest
 from fastgait import FastgaitError, Gallery, read_walks, segment
 
 from .helpers import film
+from .manual import rows
 from .realdata import DATA, frames_and_truth
 
 pytestmark = pytest.mark.usefixtures("with_model")
@@ -26,28 +27,32 @@ def decoded(path):
         return np.array([frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)])
 
 
-def mean_overlap(found, truth, scored=True):
-    both, either = (found & truth & scored).sum(axis=(1, 2)), ((found | truth) & scored).sum(axis=(1, 2))
+def mean_overlap(found, truth):
+    both, either = (found & truth).sum(axis=(1, 2)), (found | truth).sum(axis=(1, 2))
     return np.mean(both[either > 0] / either[either > 0])
 
 
 @pytest.mark.realdata
-def test_masks_from_a_following_camera():
+@pytest.mark.parametrize(("column", "segmenter"), [(0, "person"), (1, "background")])
+def test_masks_overlap_the_makers_as_published(column, segmenter):
     frames, truth = frames_and_truth("lucia")
-    assert mean_overlap(segment(frames), truth > 0) >= 0.91
-    assert [(len(walk), walk.mirrored) for walk in read_walks(frames)] == [(70, True)]
+    overlaps = [mean_overlap(segment(frames, segmenter=segmenter), truth > 0)]
+    frames, truth = frames_and_truth("pedestrians")
+    found, truth = segment(frames, frame_rate=30, segmenter=segmenter)[299:], truth[299:]
+    overlaps.append((found & (truth == 255)).sum() / ((found | (truth == 255)) & (truth != 170)).sum())
+    walks = [
+        mean_overlap(
+            segment(decoded(DATA / "weizmann" / f"{name}.avi"), segmenter=segmenter)[: len(truth)], truth
+        )
+        for name, truth in np.load(DATA / "weizmann" / "masks.npz").items()
+    ]
+    published = [cells[column][0] for cells in list(rows("docs/video.md", "| | `person`").values())[-3:]]
+    np.testing.assert_allclose([*overlaps, np.mean(walks)], published, atol=0.007)
 
 
 @pytest.mark.realdata
-def test_masks_from_fixed_cameras():
-    frames, truth = frames_and_truth("pedestrians")
-    found, truth = segment(frames, frame_rate=30)[299:], truth[299:]
-    assert (found & (truth == 255)).sum() / ((found | (truth == 255)) & (truth != 170)).sum() >= 0.85
-    masks = np.load(DATA / "weizmann" / "masks.npz")
-    overlaps = [
-        mean_overlap(segment(decoded(DATA / "weizmann" / f"{n}.avi"))[: len(t)], t) for n, t in masks.items()
-    ]
-    assert np.mean(overlaps) >= 0.87
+def test_a_following_camera_gives_one_whole_pass():
+    assert [(len(walk), walk.mirrored) for walk in read_walks(frames_and_truth("lucia")[0])] == [(70, True)]
 
 
 @pytest.mark.realdata
@@ -57,7 +62,9 @@ def test_phone_clips_give_whole_passes_without_reflections(tmp_path):
     for name, expected in spans.items():
         np.testing.assert_allclose([walk.numbers[[0, -1]] for walk in walks[name]], expected, atol=8)
     # The walker's feet are near row 940, and the reflection's head at row 1200.
-    assert walks["shiny-floor"][0].boxes[:, 3].max() < 960
+    assert 900 < walks["shiny-floor"][0].boxes[:, 3].max() < 960
+    for walk in (*walks["shiny-floor"], *walks["outdoors"]):
+        assert walk.is_side_view and 90 < walk.measures().cadence < 135
     with pytest.raises(FastgaitError, match="two people"):
         Gallery(tmp_path / "g.h5").enroll("ana", DATA / "phone" / "outdoors.mp4")
 
@@ -65,9 +72,9 @@ def test_phone_clips_give_whole_passes_without_reflections(tmp_path):
 @pytest.mark.realdata
 def test_a_spoiled_pass_is_left_out_with_its_cause():
     frames = decoded(DATA / "weizmann" / "daria_walk.avi")
-    rows = np.flatnonzero(np.load(DATA / "weizmann" / "masks.npz")["daria_walk"].any(axis=(0, 2)))
+    lit = np.flatnonzero(np.load(DATA / "weizmann" / "masks.npz")["daria_walk"].any(axis=(0, 2)))
     with pytest.raises(FastgaitError, match="edge of the picture cuts"):
-        read_walks(frames[:, : rows[-1] - 16])
+        read_walks(frames[:, : lit[-1] - 16])
     with pytest.raises(FastgaitError, match="no walker|not walking"):
         read_walks(frames[40:41].repeat(50, axis=0))
 
@@ -79,19 +86,10 @@ def test_a_gallery_keeps_its_segmenter_and_a_mixed_one_gives_no_wrong_name(tmp_p
     assert gallery.identify(clips[0])[0].candidates[0].distance < 0.1
     for index in (1, 2):
         gallery.enroll(str(index), clips[index], segmenter="person")
+    assert [gallery.identify(clips[index], segmenter="person")[0].match for index in (1, 2)] == ["1", "2"]
     for segmenter in ("person", "background"):
         for index, clip in enumerate(clips):
             assert {result.match for result in gallery.identify(clip, segmenter=segmenter)} <= {
                 None,
                 str(index),
             }
-
-
-@pytest.mark.realdata
-def test_people_enrolled_outdoors_rank_first_indoors(tmp_path):
-    gallery, people = Gallery(tmp_path / "g.h5"), ("01", "04")
-    for person in people:
-        gallery.enroll(person, DATA / "kth" / f"person{person}_walking_d1_uncomp.avi")
-    results = gallery.identify(DATA / "kth" / "person04_walking_d4_uncomp.avi")
-    assert [result.candidates[0].name for result in results] == ["04"] * 4
-    assert "01" not in [result.match for result in results]

@@ -1,83 +1,92 @@
-"""The accuracy that the docs report, on the public data sets."""
+"""The accuracy that the manual reports, on the public data sets, to within two probes."""
 
 import shutil
 import tarfile
 
-import av
 import numpy as np
 import pytest
 
+from bench import kth
 from bench.calibrate import MIXES, mixed_rates, side_view_rates
 from bench.templates import Walks
-from fastgait import build_cache, read_walks, score, segment
+from fastgait import build_cache, read_walks, score
 from fastgait.methods import robust
 
+from .manual import hold, hold_results, rows
 from .realdata import DATA, kth_passes
 
 pytestmark = pytest.mark.realdata
+PROBE_SETS = "nm", "bg", "cl"
 
 
 @pytest.fixture(scope="module")
 def casia_b(tmp_path_factory):
-    path = tmp_path_factory.mktemp("casia") / "b.h5"
-    build_cache(
-        DATA / "casia-b", path, methods=["gei", "geni", "aei", "prw-gei", "flow", "robust", "wagg-nixon"]
-    )
-    return path
+    methods = [*rows("docs/methods.md", "Published"), "robust"]
+    return build_cache(DATA / "casia-b", tmp_path_factory.mktemp("casia") / "b.h5", methods=methods).cache
 
 
-def test_the_papers_rates_are_reached(casia_b):
-    expected = {
-        "prw-gei": [246, 229, 122],
-        "flow": [244, 204, 137],
-        "tm": [232, 195, 92],
-        "gei": [247, 181, 56],
-        "geni": [245, 218, 96],
-        "aei": [233, 226, 157],
-        "masked-gei": [239, 214, 112],
-        "egei": [246, 225, 43],
-        "wagg-nixon": [242, 120, 51],
-        "robust": [248, 248, 246],
-    }
-    results = score(casia_b, expected).results
-    assert all(result.total == 248 for result in results) and all(result.published for result in results[:21])
-    np.testing.assert_allclose(
-        np.reshape([result.correct for result in results], (-1, 3)), list(expected.values()), atol=2
+def test_the_papers_methods(casia_b):
+    for method, (ours, _, theirs, _) in rows("docs/methods.md", "Published").items():
+        scores = score(casia_b, method)
+        hold_results(scores, ours)
+        assert [result.total for result in scores.results] == [248] * 3
+        assert [result.published for result in scores.results] == (theirs or [None] * 3)
+
+
+def test_the_default_methods_take_at_most_64_kb_a_sequence(tmp_path):
+    summary = build_cache(sorted((DATA / "casia-b").glob("07*")), tmp_path / "c.h5")
+    assert summary.cache.stat().st_size < summary.sequences * 64_000
+
+
+def test_robust_from_the_side(casia_b, tmp_path):
+    table, own = rows("docs/robust.md", "Probes"), tmp_path / "one.toml"
+    hold_results(score(casia_b, "robust"), table["CASIA-B 090, 124 subjects"][1])
+    own.write_text(
+        '[casia-b.protocols.one]\ngallery = ["nm-01"]\nprobes = { all = ["nm-0[56]", "bg-*", "cl-*"] }'
     )
-    assert casia_b.stat().st_size < 1240 * 64_000
+    scores = score(casia_b, "robust", protocol="one", datasets_file=own)
+    hold_results(scores, table["the same, with nm-01 as the only gallery walk"][1])
+
+
+@pytest.mark.parametrize(
+    ("archive", "name"),
+    [("casia-a.tar.gz", "CASIA-A, side view, 20 subjects"), ("casia-c.zip", "CASIA-C, 10 subjects")],
+)
+def test_robust_and_gei_on_other_data_sets(archive, name, tmp_path):
+    build_cache(DATA / archive, tmp_path / "c.h5", methods=["gei", "robust"])
+    for method, published in zip(("robust", "gei"), rows("docs/robust.md", "Probes")[name][1:], strict=True):
+        hold_results(score(tmp_path / "c.h5", method), published, probes=1)
 
 
 @pytest.fixture(scope="module")
 def three_views(tmp_path_factory):
     path = tmp_path_factory.mktemp("casia") / "views.h5"
-    return build_cache([DATA / "casia-b", DATA / "casia-b-oblique"], path, methods="robust").cache
+    return build_cache(
+        [DATA / "casia-b", DATA / "casia-b-oblique"], path, methods=["robust", "anyview"]
+    ).cache
 
 
-def test_one_gallery_walk_a_person(casia_b, tmp_path):
-    own = tmp_path / "one.toml"
-    own.write_text(
-        '[casia-b.protocols.one]\ngallery = ["nm-01"]\nprobes = { all = ["nm-0[56]", "bg-*", "cl-*"] }'
-    )
-    (result,) = score(casia_b, "robust", protocol="one", datasets_file=own).results
-    assert result.total == 744 and result.total - result.correct <= 12
+def test_at_and_among_three_views(three_views):
+    at_one, among = rows("docs/anyview.md", "| View"), rows("docs/anyview.md", "Means")
+    for view in (54, 90, 126):
+        published = [at_one[probes][view // 18][0] for probes in PROBE_SETS]
+        hold_results(score(three_views, "anyview", view=f"{view:03d}"), published)
+        hold_results(score(three_views, "robust", view=f"{view:03d}"), published)
+    for method, name in (
+        ("anyview", "anyview among 054, 090 and 126 alone"),
+        ("robust", "robust among those three"),
+    ):
+        hold_results(score(three_views, method, protocol="cross-view"), among[name][0])
 
 
-def test_robust_at_and_across_other_views(three_views):
-    assert min(score(three_views, view=view).mean("robust") for view in ("054", "126")) >= 95.5
-    assert (
-        np.array([result.rank1 for result in score(three_views, protocol="cross-view").results])
-        >= [96, 92, 75]
-    ).all()
-
-
-@pytest.mark.parametrize("archive", ["casia-a.tar.gz", "casia-c.zip"])
-def test_robust_is_no_worse_than_gei_elsewhere(archive, tmp_path):
-    build_cache(DATA / archive, tmp_path / "c.h5", methods=["gei", "robust"])
-    gei, robust = (
-        [result.correct for result in score(tmp_path / "c.h5", method).results]
-        for method in ("gei", "robust")
-    )
-    assert (np.array(robust) >= gei).all()
+@pytest.mark.skipif(not (DATA / "casia-b-all").is_dir(), reason="needs all 11 views")
+def test_across_eleven_views(tmp_path):
+    cache = build_cache(DATA / "casia-b-all", tmp_path / "c.h5", methods=["robust", "anyview"]).cache
+    table = np.array(list(rows("docs/anyview.md", "Probe view").values()))[:, :, 0]
+    ours = score(cache, "anyview", protocol="cross-view")
+    hold([list(means.rank1.values()) for means in ours.probe_views], table[:, :11], 1000)
+    hold_results(ours, table[:, 11])
+    hold_results(score(cache, "robust", protocol="cross-view"), table[:, 12])
 
 
 def test_raw_frames_build_at_every_view_and_agree_with_pretreated_ones(casia_b, tmp_path):
@@ -88,36 +97,42 @@ def test_raw_frames_build_at_every_view_and_agree_with_pretreated_ones(casia_b, 
             archive.extractall(tmp_path / "probes", wanted, filter="data")
     mixed = shutil.copy(casia_b, tmp_path / "mixed.h5")
     assert len(build_cache(tmp_path / "probes", mixed).conflict) == 4
-    normal = [result for result in score(mixed, subjects="068,104").results if result.probe == "nm"]
-    assert [result.correct for result in normal] == [4] * 7
+    results = score(
+        mixed, ["gei", "geni", "aei", "prw-gei", "flow", "robust", "wagg-nixon"], subjects="068,104"
+    ).results
+    assert [result.correct for result in results if result.probe == "nm"] == [4] * 7
 
 
 def test_strangers_are_rejected_and_enrolled_people_named(three_views):
     walks = Walks.cached(three_views, robust.METHOD)
-    for size, coats in ((1, 0.55), (3, 0.55), (31, 0.8)):
-        strangers, _, normal, _, coat = side_view_rates(walks, size)
-        assert strangers <= 0.02 and normal >= 0.9 and coat >= coats
+    for size, published in rows("docs/video.md", "People enrolled").items():
+        galleries = 31 // int(size)
+        totals = [310 * galleries, 310, *[2 * galleries * int(size)] * 3]
+        hold(100 * np.array(side_view_rates(walks, int(size))), np.ravel(published), totals)
     for mix in MIXES:
         _, worst_view, normal = mixed_rates(walks, mix, 10, 12)
         assert worst_view <= 0.02 and normal >= 0.9
 
 
-def test_weizmann_masks():
-    overlaps = []
-    for name, truth in np.load(DATA / "weizmann" / "masks.npz").items():
-        with av.open(DATA / "weizmann" / f"{name}.avi") as video:
-            found = segment(np.array([frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)]))[
-                : len(truth)
-            ]
-        overlaps.append(np.mean((found & truth).sum(axis=(1, 2)) / (found | truth).sum(axis=(1, 2))))
-    assert np.mean(overlaps) >= 0.86
-
-
-def test_kth_passes_are_found_and_named(tmp_path):
+def test_kth_passes_are_found_whole():
     for video, passes in kth_passes().items():
         walks = read_walks(video)
         for first, last in passes:
-            assert sum(first - 5 <= walk.numbers[0] and walk.numbers[-1] <= last + 5 for walk in walks) == 1
-    build_cache(DATA / "kth", tmp_path / "c.h5", methods="robust")
-    rates = {result.probe: result.rank1 for result in score(tmp_path / "c.h5").results}
-    assert rates["d1"] >= 95 and rates["d4"] >= 50
+            (walk,) = [
+                walk for walk in walks if first - 5 <= walk.numbers[0] and walk.numbers[-1] <= last + 5
+            ]
+            assert len(walk) > 0.5 * (last - first) and walk.is_side_view
+
+
+@pytest.mark.parametrize("segmenter", ["background", "person"])
+def test_kth_ranks_and_names(segmenter, request):
+    if segmenter == "person":
+        request.getfixturevalue("with_model")
+    passes, table = kth.read_passes(segmenter), rows("docs/video.md", "Ranked first")
+    for held_out, people in ((False, "the eight"), (True, "held out")):
+        (first, total), *rates = table[f"{segmenter}, {people}"]
+        for size, published in zip((3, 6), np.transpose(rates), strict=True):
+            ranked, *shares = kth.outcomes(passes, held_out, size).values()
+            assert abs(sum(ranked) - first) <= 2 and abs(len(ranked) - total) <= 1
+            # Each pass is tried in many galleries, so it is the pass that counts as one probe.
+            hold([100 * np.mean(share) for share in shares], published, total, probes=1)

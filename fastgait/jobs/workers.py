@@ -126,9 +126,7 @@ def _cluster(address: str) -> Iterator[Workers]:
         from distributed import Client, KilledWorker
         from distributed.comm import CommClosedError
     except ImportError as error:
-        raise FastgaitError(
-            "--scheduler needs Dask. Install fastgait with its extra: pip install '.[dask]'."
-        ) from error
+        raise FastgaitError("--scheduler needs Dask: pip install 'dask[distributed]'.") from error
     try:
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
