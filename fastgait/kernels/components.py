@@ -39,7 +39,6 @@ def join_runs(words: Words, runs: int, first: int, piece: Ints) -> int:
     """Set piece[r] to run r's component, numbered from `first` in reading order, and count components."""
     for run in range(runs):
         piece[run] = run
-    last, joined = -1, 0
     for index in range(1, len(words)):
         own, above = words[index], words[np.uint64(words[index, ABOVE])]
         starts, starts_above = own[BITS] & ~own[MOVED], above[BITS] & ~above[MOVED]
@@ -51,17 +50,17 @@ def join_runs(words: Words, runs: int, first: int, piece: Ints) -> int:
             contacts &= contacts - 1
             run = before + count_bits(starts & so_far)
             other = piece[np.uint64(before_above + count_bits(starts_above & so_far))]
+            own_parent = piece[np.uint64(run)]
             # A run's first contact needs no union, and most later ones find it made already.
-            # The shift stands for `run == last`, which as a branch of its own would be a coin toss.
-            if (joined ^ other) >> min(32 * (run - last), 63):
-                other, joined = _root(piece, other), _root(piece, joined)
-                piece[np.uint64(max(other, joined))] = other = min(other, joined)
-            piece[np.uint64(run)] = joined = other
-            last = run
+            # As one product, since the first test alone would be a coin toss for the branch predictor.
+            if (own_parent - run) * (own_parent - other):
+                other, own_parent = _root(piece, other), _root(piece, own_parent)
+                piece[np.uint64(max(other, own_parent))] = other = min(other, own_parent)
+            piece[np.uint64(run)] = other
     count = first
     for run in range(runs):
-        parent, piece[run] = piece[run], count
-        piece[run] = piece[np.uint64(parent)]
+        parent = piece[run]
+        piece[run] = count if parent == run else piece[np.uint64(parent)]
         count += parent == run
     return count - first
 
