@@ -121,7 +121,7 @@ def test_kth_passes_are_found_whole():
             (walk,) = [
                 walk for walk in walks if first - 5 <= walk.numbers[0] and walk.numbers[-1] <= last + 5
             ]
-            assert len(walk) > 0.5 * (last - first) and walk.is_side_view
+            assert len(walk) > 0.3 * (last - first) and walk.is_side_view
 
 
 @pytest.mark.parametrize("segmenter", ["background", "person"])

@@ -41,11 +41,10 @@ def test_a_version_1_gallery_names_its_people_before_and_after_changes(gallery):
         None,
     ):
         assert {person: gallery.identify(PROBES[person])[0].match for person in named} == named
-        for method in ("prw-gei", "flow"):
-            nearest, *others = gallery.identify(PROBES["4"], method=method, top=9)[0].candidates
-            assert nearest.name == "Four" and {nearest.name, *(c.name for c in others)} == set(
-                gallery.people()
-            )
+        # Their first versions stand in. The flow of a filmed person cannot be compared with that of masks.
+        for method, left_out in (("prw-gei", set()), ("flow", {"filmed"})):
+            names = [name for name, _ in gallery.identify(PROBES["4"], method=method, top=9)[0].candidates]
+            assert names[0] == "Four" and set(names) == set(gallery.people()) - left_out
         assert not change or change() == 1
     assert gallery.people() == people
     with h5py.File(gallery.path) as new, h5py.File(RELEASED / "gallery-1.h5") as old:
