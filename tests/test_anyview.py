@@ -11,6 +11,7 @@ from scipy.linalg import block_diag, eigh
 from fastgait import FastgaitError, Gallery, build_cache, kernels, normalise_walk, score, train
 from fastgait.matchers.algebra import unit
 from fastgait.matchers.view_pairs import ViewPairs
+from fastgait.recognition.naming import weigh_scores
 from fastgait.synthetic import Walker
 
 from . import references
@@ -134,3 +135,10 @@ def test_mistakes(cache, model, tmp_path):
         file["model/means_"][0, 0, 0] += 1
     with pytest.raises(FastgaitError, match="bad.h5 is damaged"):
         Gallery(tmp_path / "new.h5").enroll("new", masks(75, "nm-01", 90), model=tmp_path / "bad.h5")
+
+
+def test_a_small_gallery_asks_more_of_figures_from_video():
+    for people, least, most in ((1, 1.4, 1.6), (30, 1, 1.01)):
+        learned = np.exp(np.random.default_rng(0).normal(size=(4, people)))
+        caution = weigh_scores(learned, outlined=True) / weigh_scores(learned, outlined=False)
+        assert ((least < caution) & (caution < most)).all()

@@ -131,7 +131,7 @@ def test_kth_ranks_and_names(segmenter, request):
     passes, table = kth.read_passes(segmenter), rows("docs/video.md", "Ranked first")
     for held_out, people in ((False, "the eight"), (True, "held out")):
         (first, total), *rates = table[f"{segmenter}, {people}"]
-        for size, published in zip((3, 6), np.transpose(rates), strict=True):
+        for size, published in zip((1, 3, 6), np.transpose(rates), strict=True):
             ranked, *shares = kth.outcomes(passes, held_out, size).values()
             assert abs(sum(ranked) - first) <= 2 and abs(len(ranked) - total) <= 1
             # Each pass is tried in many galleries, so it is the pass that counts as one probe.

@@ -22,6 +22,7 @@ _CROWDING_POWER = 1.25
 _SCORE, _PER_DOUBLING, _SCORE_SPREAD = -3.75, -0.08, 4.0
 _LEAD_WEIGHT, _USUAL_RUNNER_UP = 0.5, -1.5
 _PRIOR_STRANGERS = 8  # the model's own measure of strangers' spread counts as this many people
+_OUTLINED_ALONE = 0.5
 _WALKS_FOR_SPREAD = 12
 _STILL_CROWN = 0.004  # a cosine distance
 
@@ -104,10 +105,11 @@ def weigh(rule: Likeness, learned: Floats, alike: Floats, strict: Floats) -> Flo
     return np.asarray(np.maximum(strict, alike * crowding) * lead * (1 + rivals) ** rule.rivals_power)
 
 
-def weigh_scores(learned: Floats) -> Floats:
+def weigh_scores(learned: Floats, outlined: bool) -> Floats:
     """A model that was trained on other people is itself evidence that owes nothing to the gallery.
 
     Some probes score widely against everyone, so each is judged by its spread over the people it is not.
+    Figures that the network `outlined` all look a little alike, which only other people can show.
     """
     scores, people = np.log(learned.astype(np.float64)), learned.shape[1]
     others = np.sort(scores, axis=1)[:, 1:]
@@ -117,7 +119,8 @@ def weigh_scores(learned: Floats) -> Floats:
     # A runner-up at another view, or none, says no more than an ordinary stranger would.
     runner_up = np.minimum(_least_of_others(scores), _USUAL_RUNNER_UP) if people > 1 else _USUAL_RUNNER_UP
     evidence = (scores + _LEAD_WEIGHT * (scores - runner_up)) / ((1 + _LEAD_WEIGHT) * spread)
-    return np.asarray(np.exp((evidence - _SCORE - _PER_DOUBLING * np.log2(people)) / _SCORE_SPREAD))
+    caution = 1 + outlined * _OUTLINED_ALONE / people**1.5
+    return np.asarray(caution * np.exp((evidence - _SCORE - _PER_DOUBLING * np.log2(people)) / _SCORE_SPREAD))
 
 
 def _least_of_others(distances: Floats) -> Floats:

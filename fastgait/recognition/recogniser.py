@@ -140,7 +140,7 @@ class Recogniser:
     def _weighed(self, probes: Samples, top: int, outlined: bool) -> Floats:
         learned, usual = nearest_per_label(self.compare(probes), self.person_of), self.method.likeness
         if not usual:
-            return naming.weigh_scores(learned) if self.method.has_threshold else learned
+            return naming.weigh_scores(learned, outlined) if self.method.has_threshold else learned
         rule = (outlined and self.method.outlined and self.method.outlined.likeness) or usual
         listed, templates = naming.shortlist(learned, top), self._first_templates(probes)
         entries = np.flatnonzero(listed[:, self.person_of].any(axis=0))
