@@ -36,6 +36,9 @@ class PairMasked(Matcher):
     def embed(self, templates: NDArray[Any]) -> Floats:
         return templates.reshape(len(templates), -1).take(self.pixels_, axis=1)
 
+    def vectors(self, embedded: Floats) -> Floats:
+        return embedded.astype(np.float32)
+
     def compare(self, probes: Floats, gallery: Floats) -> Floats:
         distances = np.empty((len(probes), len(gallery)), np.float32)
         for row, column in product(range(0, len(probes), _PROBES), range(0, len(gallery), _ENTRIES)):
