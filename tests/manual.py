@@ -8,6 +8,10 @@ import numpy as np
 ROOT = Path(__file__).parents[1]
 
 
+def examples(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
 def rows(page, header):
     """The table whose header line holds this text: each row's first cell, and the numbers in each other."""
     tables = re.findall(r"(?:^\|.*\n)+", (ROOT / page).read_text(), re.MULTILINE)

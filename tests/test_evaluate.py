@@ -18,6 +18,7 @@ from fastgait.evaluation import tally
 
 from .benchmarks import made_up
 from .helpers import refusal, run
+from .manual import examples
 
 # What OpenGait's evaluator (commit 0efafd4) gave for `made_up`, by data set, protocol, metric and seed.
 AGREED = json.loads(Path(__file__).with_name("agreed.json").read_text())
@@ -194,8 +195,7 @@ def test_a_notebook_shows_tables_and_pictures(walkers):
 
 
 def test_the_manuals_example_makes_a_latex_table_with_a_test():
-    page = (Path(__file__).parents[1] / "docs" / "evaluation.md").read_text()
-    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    exec("".join(examples("evaluation.md")), {})
     assert re.search(r"minus baseline.*all & \d.* & 0\.000\d", Path("table.tex").read_text(), re.DOTALL)
 
 

@@ -13,13 +13,9 @@ from docs import make_api
 from fastgait.synthetic import TAKES, Walker, write_dataset
 
 from .helpers import film, write_video
-from .manual import ROOT, rows
+from .manual import ROOT, examples, rows
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
 def run_python(code, folder):

@@ -32,9 +32,10 @@ class Embeddings:
     """A user's embeddings or distances, checked, with their labels."""
 
     def __init__(self, given: Given, name: str, dataset: Dataset, metric: Metric) -> None:
-        is_file = isinstance(given, str | os.PathLike)
-        self.origin, self._metric = str(given) if is_file else name, metric
-        arrays = _read(Path(given)) if isinstance(given, str | os.PathLike) else given
+        self.origin, arrays = (
+            (str(given), _read(Path(given))) if isinstance(given, str | os.PathLike) else (name, given)
+        )
+        self._metric = metric
         if not isinstance(arrays, Mapping) or not {"embeddings", "distances"} & set(arrays):
             raise FastgaitError(
                 f"{self.origin} needs named arrays: `embeddings` or `distances`, with `labels`, "

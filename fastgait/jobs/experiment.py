@@ -50,8 +50,9 @@ class Experiment:
         return other
 
     @property
-    def walks(self) -> int:
-        return len(np.unique(np.concatenate([samples.rows for samples in self._all_samples()])))
+    def rows(self) -> Rows:
+        """Every walk that the split reads."""
+        return np.unique(np.concatenate([samples.rows for samples in self._all_samples()]))
 
     def _all_samples(self) -> list[Samples]:
         return [self.training, self.probes, *self.galleries]
@@ -84,8 +85,7 @@ class Experiment:
             raise FastgaitError(
                 f"Your method {name} has changed since {cache.path} was built. Call build_cache again."
             )
-        rows = np.concatenate([samples.rows for samples in self._all_samples()])
-        if method.uses_grey and len(set((cache.segmenters[rows] != "").tolist())) > 1:
+        if method.uses_grey and len(set((cache.segmenters[self.rows] != "").tolist())) > 1:
             raise FastgaitError(
                 f"{name} cannot compare grey figures from video with bare silhouettes, "
                 f"and {cache.path} has both. "

@@ -70,7 +70,7 @@ class Study:
     def tallies(self, methods: list[str]) -> Iterator[tuple[str, Tally]]:
         experiment, chosen = self.experiment, list(map(self.experiment.method, methods))
         groups = _sharing_parts(chosen)
-        if len(groups) == 1 or experiment.walks > _WALKS_SIDE_BY_SIDE:
+        if len(groups) == 1 or len(experiment.rows) > _WALKS_SIDE_BY_SIDE:
             return self._tallied(experiment, chosen)
         # The costliest methods are listed last, and should start first.
         found = side_by_side(

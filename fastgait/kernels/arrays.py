@@ -31,7 +31,7 @@ def _allows(wanted: int | None, length: int) -> bool:
 def readable(array: NDArray[Any]) -> NDArray[Any]:
     """A flat read-only view, so that every memory layout shares one compiled signature."""
     flat = array.ravel()
-    flat = flat.view(BYTES[1]) if flat.dtype.kind == "b" else flat
+    flat = flat.view(np.uint8) if flat.dtype.kind == "b" else flat
     flat.setflags(write=False)
     return flat
 

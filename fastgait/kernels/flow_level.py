@@ -124,7 +124,7 @@ def _near_light(first: Floats, second: Floats, level: Lines, reach: int, near: F
             store(near, x * pitch + y, where(ramp() + y < height, load(first, at) + load(second, at), 0))
     for x in range(width):
         for y in range(0, height, LANES):
-            light = splat(reach < 0)
+            light = splat(0)
             for offset in range(-reach, reach + 1):
                 light += load(near, (x + 1) * pitch + y + offset)
             store(work, x * pitch + y, light)

@@ -12,6 +12,15 @@ Rows = NDArray[np.intp]
 _FINEST_RIPPLE = 6  # waves in a full turn
 
 
+def in_blocks(rows: NDArray[Any], size: int) -> list[NDArray[Any]]:
+    """So many rows at a time, to bound memory. No rows give one empty block."""
+    return np.split(rows, range(size, len(rows), size))
+
+
+def rows_by_label(labels: Labels) -> list[Rows]:
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+
+
 def class_means(rows: NDArray[Any], labels: Labels) -> Floats:
     counts = np.bincount(labels)
     order, first = np.argsort(labels, kind="stable"), np.cumsum(counts) - counts

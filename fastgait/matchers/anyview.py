@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .algebra import Floats
+from .algebra import Floats, in_blocks
 from .matcher import Matcher, Training
 from .strips import Strips
 from .view_pairs import LEAST_PEOPLE, ViewPairs
@@ -47,7 +47,7 @@ class AnyView(Matcher):
     def embed(self, templates: NDArray[Any]) -> Floats:
         if len(self._parts) == 1:
             return self._parts[0].embed(templates)
-        blocks = np.split(templates, range(256, len(templates), 256))
+        blocks = in_blocks(templates, 256)
         return np.block(
             [
                 [part.embed(shape(block)) for part, shape in zip(self._parts, _SHAPES, strict=True)]

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .algebra import Floats, class_means, contrasts, euclidean
+from .algebra import Floats, class_means, contrasts, euclidean, in_blocks
 from .matcher import Matcher, Training, fitted_rows
 from .subspace import principal_axes
 
@@ -31,7 +31,7 @@ def gabor_magnitudes(images: NDArray[Any], weights: Floats) -> Floats:
     lit = np.flatnonzero(weights.max(axis=0) > _FAINTEST)
     used = slice(lit[0], lit[-1] + 1)
     across, down = _filters(width, np.cos), _filters(height, np.sin)
-    for block in np.split(images, range(_IMAGES_AT_ONCE, len(images), _IMAGES_AT_ONCE)):
+    for block in in_blocks(images, _IMAGES_AT_ONCE):
         pixels = np.multiply(
             block[:, :, used].swapaxes(0, 1), weights[:, None, used], order="C", dtype=np.float32
         )
@@ -81,7 +81,7 @@ class CommonVectors(Matcher):
         return self._embedded
 
     def embed(self, templates: NDArray[Any]) -> Floats:
-        blocks = np.split(templates, range(256, len(templates), 256))
+        blocks = in_blocks(templates, 256)
         return np.concatenate([gabor_magnitudes(block, self.weights_) @ self.axes_ for block in blocks])
 
     def compare(self, probes: Floats, gallery: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .algebra import Floats, class_means, euclidean
+from .algebra import Floats, class_means, euclidean, in_blocks
 from .matcher import Matcher, Training, fitted_rows
 
 _MOST_PEOPLE, _MOST_WALKS = 500, 2000
@@ -41,7 +41,7 @@ class Locality(Matcher):
         return self
 
     def embed(self, templates: NDArray[Any]) -> Floats:
-        blocks = np.split(templates, range(256, len(templates), 256))
+        blocks = in_blocks(templates, 256)
         return np.concatenate([self.axes_ @ block.astype(np.float32) for block in blocks]).reshape(
             len(templates), self.kept * templates.shape[2]
         )

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .algebra import Floats, class_means, contrasts, leading_eigenvectors, sharpener, unit
+from .algebra import Floats, class_means, contrasts, in_blocks, leading_eigenvectors, sharpener, unit
 from .matcher import Matcher, Training, fitted_rows
 
 # Fitting on more gains little and costs the cube; everyone is still matched.
@@ -122,7 +122,7 @@ class Strips(Matcher):
         return vectors * (values / values.max(initial=0)) ** (-0.5 - self.levelling)
 
     def embed(self, templates: NDArray[Any]) -> Floats:
-        blocks = np.split(templates, range(_ROWS_AT_ONCE, len(templates), _ROWS_AT_ONCE))
+        blocks = in_blocks(templates, _ROWS_AT_ONCE)
         return np.concatenate([self._rows(block, self._centred(block)) for block in blocks])
 
     def _centred(self, templates: NDArray[Any]) -> Floats:

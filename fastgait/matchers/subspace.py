@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .algebra import Floats, Labels, class_means, euclidean, leading_eigenvectors, unit
+from .algebra import Floats, Labels, class_means, euclidean, in_blocks, leading_eigenvectors, unit
 from .matcher import Matcher, Training
 
 MOST_DIMENSIONS = 300
@@ -95,7 +95,7 @@ class Subspace(Matcher):
 
     def embed(self, templates: NDArray[Any]) -> Floats:
         flat = templates.reshape(len(templates), math.prod(templates.shape[1:]))
-        blocks = np.split(flat, range(_ROWS_AT_ONCE, len(flat), _ROWS_AT_ONCE))
+        blocks = in_blocks(flat, _ROWS_AT_ONCE)
         return np.concatenate(
             [(block.take(self.varying_, axis=1) - self.mean_) @ self.axes_ for block in blocks]
         )

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..threads import side_by_side
-from .algebra import Floats, Labels, class_means, leading_eigenvectors, sharpener, unit
+from .algebra import Floats, Labels, class_means, in_blocks, leading_eigenvectors, sharpener, unit
 from .matcher import Matcher, Training, fitted_rows
 from .views import clustered_views, labelled_views, sharing, view_axes, view_shares
 
@@ -169,7 +169,7 @@ class ViewPairs(Matcher):
             band[lit].reshape(-1, self.components) for band, lit in zip(self.axes_, self.lit_, strict=True)
         ]
         rows = []
-        for block in np.split(templates, range(_ROWS_AT_ONCE, len(templates), _ROWS_AT_ONCE)):
+        for block in in_blocks(templates, _ROWS_AT_ONCE):
             cells = (
                 self._band(block, band)[:, lit].reshape(len(block), -1) for band, lit in enumerate(self.lit_)
             )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..matchers.algebra import rows_by_label
 from ..methods.method import Method
 from ..tables import Printable, Table
 from ..text import counted
@@ -164,7 +165,7 @@ def _folds(people: NDArray[Any], clips: NDArray[Any]) -> Iterator[tuple[NDArray[
     """Which passes to leave out, and whether their people go with them."""
     person = np.unique(people, return_inverse=True)[1]
     turn = np.full(len(people), -1)
-    for rows in np.split(np.argsort(person, kind="stable"), np.cumsum(np.bincount(person))[:-1]):
+    for rows in rows_by_label(person):
         # Passes of one clip share a scene, so they are parted only if that clip is all there is.
         units = np.unique(clips[rows], return_inverse=True)[1]
         if len(rows) > 1:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..matchers.algebra import Floats, Labels
+from ..matchers.algebra import Floats, Labels, rows_by_label
 from ..matchers.likeness import Likeness
 
 THRESHOLD = 1.0  # of the weighed distance, whatever the gallery
@@ -60,7 +60,7 @@ class Verdict(NamedTuple):
 def looks(likeness: Likeness, templates: NDArray[Any], people: Labels) -> Labels:
     """Group each person's walks by how they look, so that two camera angles are never averaged."""
     found, count = np.empty(len(people), np.intp), 0
-    for walks in np.split(np.argsort(people, kind="stable"), np.cumsum(np.bincount(people))[:-1]):
+    for walks in rows_by_label(people):
         while walks.size:
             near = np.ones(1, bool)
             if walks.size > 1:
