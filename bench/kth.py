@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from fastgait import read_walks
-from fastgait.jobs.roster import as_probes
+from fastgait.gallery.roster import as_probes
 from fastgait.methods import anyview
 from fastgait.methods.robust import METHOD
 from fastgait.recognition.recogniser import Recogniser

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .clips.arrays import normalise_walk
+from .clips.reading import read_walks
 from .errors import FastgaitError
-from .jobs.arrays import normalise_walk
-from .jobs.reading import read_walks
 from .matchers.algebra import nearest_per_label
 from .methods.method import Method, Template, fused
 from .methods.registry import METHODS, expand_methods

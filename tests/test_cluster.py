@@ -6,7 +6,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from fastgait import FastgaitError, build_cache
-from fastgait.jobs import workers
+from fastgait.experiments import workers
 
 from .helpers import contents
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fastgait import FastgaitError, Gallery, normalise_walk, register_method
-from fastgait.jobs import roster
+from fastgait.gallery import roster
 from fastgait.matchers.strips import Strips
 from fastgait.methods import robust
 from fastgait.methods.registry import METHODS

@@ -26,7 +26,9 @@ LAYERS = [
     "recognition",
     "evaluation",
     "store",
-    "jobs",
+    "clips",
+    "experiments",
+    "gallery",
     "reports",
     "cli",
 ]

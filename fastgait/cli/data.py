@@ -11,7 +11,7 @@ from . import options
 from .console import progress, say
 
 if TYPE_CHECKING:
-    from ..jobs.build import BuildSummary
+    from ..experiments.build import BuildSummary
 
 _EXAMPLES_SHOWN = 5
 
@@ -77,7 +77,7 @@ def build_cache(
       fastgait build-cache my-clips.csv --cache mine.h5
       fastgait build-cache --drop-method flow
     """
-    from ..jobs import build
+    from ..experiments import build
 
     chosen = {
         "centre": centre,
@@ -162,7 +162,7 @@ def export(
     Example:
       fastgait export GaitDatasetB-silh.zip --out casia-b-pkl
     """
-    from ..jobs.export import export
+    from ..experiments.export import export
 
     with progress("Exporting") as advance:
         summary = export(
@@ -220,7 +220,7 @@ def demo(
     """
     from tempfile import TemporaryDirectory
 
-    from ..jobs import build, scoring
+    from ..experiments import build, scoring
     from ..synthetic import write_dataset
 
     with TemporaryDirectory() as scratch:

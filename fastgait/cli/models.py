@@ -55,6 +55,6 @@ def train(
       fastgait build-cache casia-b/ --method anyview && fastgait train --out model.h5
       fastgait enroll ana side.mp4 --model model.h5
     """
-    from ..jobs import training
+    from ..experiments import training
 
     print(plain(str(training.train(cache, out, subjects=subjects))))

@@ -15,7 +15,7 @@ from . import options
 from .console import say
 
 if TYPE_CHECKING:
-    from ..jobs.gallery import Identification
+    from ..gallery.gallery import Identification
 
 
 def _print(text: str) -> None:
@@ -42,7 +42,7 @@ def enroll(
     Example:
       fastgait enroll ana walk1.mp4 walk2.mp4
     """
-    from ..jobs.gallery import Gallery
+    from ..gallery.gallery import Gallery
 
     people = Gallery(gallery)
     added = people.enroll(name, clips, empty_scene=empty_scene, segmenter=segmenter, model=model, force=force)
@@ -80,7 +80,7 @@ def identify(
       fastgait identify clips/*.mp4 --json
       ffmpeg -f v4l2 -i /dev/video0 -c:v rawvideo -f nut - | fastgait identify -
     """
-    from ..jobs.gallery import Gallery
+    from ..gallery.gallery import Gallery
 
     if annotate and clips[1:]:
         raise FastgaitError("--annotate takes one clip.")
@@ -158,7 +158,7 @@ def calibrate(
       fastgait calibrate strangers/
       fastgait calibrate --store 0.9
     """
-    from ..jobs.gallery import Gallery
+    from ..gallery.gallery import Gallery
 
     choice: Any = store
     with suppress(TypeError, ValueError):
@@ -177,7 +177,7 @@ def list_people(
     json: options.Json = False,
 ) -> None:
     """List the people in the gallery, or one person's clips."""
-    from ..jobs.gallery import Gallery
+    from ..gallery.gallery import Gallery
 
     if name is not None:
         clips = Gallery(gallery).clips(name)
@@ -213,7 +213,7 @@ def forget(
       fastgait forget ana
       fastgait list ana && fastgait forget ana --clip 3fa85f64
     """
-    from ..jobs.gallery import Gallery
+    from ..gallery.gallery import Gallery
 
     removed = counted(Gallery(gallery).forget(name, clip=clip), "pass")
     _print(f"Removed {'a clip of ' * (clip is not None)}{name} ({removed}) from {gallery}.")
@@ -261,7 +261,7 @@ def measure(
     Example:
       fastgait measure walk1.mp4 --height 1.72
     """
-    from ..jobs.measuring import measure
+    from ..clips.measuring import measure
 
     failures: list[Exception] = []
     found = measure(

@@ -44,10 +44,10 @@ def score(
       fastgait score --compare prw-gei flow --format latex
       fastgait score --protocol cross-view --method robust --method gei+prw-gei
     """
-    from ..jobs import scoring
+    from ..experiments import scoring
 
     if submission:
-        from ..jobs import evaluating
+        from ..experiments import evaluating
 
         print(
             evaluating.submission(submission, method="+".join(method or ()), cache=cache, partition=partition)
@@ -106,7 +106,7 @@ def evaluate(
       fastgait evaluate mine.npz --dataset gait3d --partition Gait3D.json --save cmc=cmc.pdf
       fastgait evaluate mine.npz --dataset grew --submission submission.csv
     """
-    from ..jobs import evaluating
+    from ..experiments import evaluating
 
     if submission:
         print(
@@ -186,7 +186,7 @@ def sweep(
       fastgait sweep dimension --method gei --format csv
       fastgait build-cache casia-b/ --method prw-sweep && fastgait sweep psi
     """
-    from ..jobs import scoring
+    from ..experiments import scoring
 
     swept = scoring.sweep(
         parameter,

@@ -13,7 +13,7 @@ from matplotlib.image import imsave
 from ..errors import FastgaitError
 from ..evaluation.results import Scores
 from ..evaluation.tally import Tally
-from ..jobs.scoring import Study, study
+from ..experiments.scoring import Study, study
 from ..settings import DEFAULT_CACHE, PathLike
 from ..store.files import check_name, save_privately
 from ..tables import Table

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from ..clips.arrays import optical_flow, poisson_field, templates
+from ..clips.reading import one_reading
+from ..clips.segmenters import WORDS, Choice, SegmenterChoice
 from ..errors import FastgaitError, UnreadableError
-from ..jobs.arrays import optical_flow, poisson_field, templates
-from ..jobs.reading import one_reading
-from ..jobs.segmenters import WORDS, Choice, SegmenterChoice
 from ..methods import flow, prw_gei
 from ..settings import PathLike, Settings
 from ..store.files import check_name, save_privately

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from ..clips.segmenters import SegmenterChoice, default_segmenter
 from ..errors import FastgaitError, UnreadableError
 from ..methods.method import Template
 from ..methods.registry import DEFAULT_METHODS, METHODS, templates_for
@@ -24,7 +25,6 @@ from ..sources.kinds import split_name
 from ..sources.layouts import GENERAL, Tree, known_dataset
 from ..sources.manifest import MissingClipError, manifest_sources
 from ..store.cache import Cache
-from .segmenters import SegmenterChoice, default_segmenter
 
 log = logging.getLogger("fastgait")
 _READING_VERSION = 2  # raise it when the same files give other walks, so that they are read again

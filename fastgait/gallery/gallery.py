@@ -11,6 +11,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from ..clips.reading import Clips, Reading, one_reading, readings
+from ..clips.segmenters import Choice, SegmenterChoice, default_segmenter
 from ..errors import FastgaitError
 from ..methods.method import Method
 from ..methods.registry import METHODS
@@ -27,9 +29,7 @@ from ..store.trained import read_trained
 from ..text import counted
 from ..walks.walk import Walk
 from .enrolment import checked_name, refuse_mistakes, sightings_of, similar_name
-from .reading import Clips, Reading, one_reading, readings
 from .roster import Roster, Sighting, as_probes
-from .segmenters import Choice, SegmenterChoice, default_segmenter
 
 log = logging.getLogger("fastgait")
 _WAIT_SECONDS = 120

@@ -13,6 +13,7 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
+from ..clips.segmenters import Choice, SegmenterChoice
 from ..errors import FastgaitError, UnreadableError
 from ..settings import HEIGHT, WIDTH, PathLike, Settings
 from ..sources.clips import Clip, Label
@@ -23,7 +24,6 @@ from ..text import loosely, storable
 from ..walks.walk import Walk
 from .build import Progress, listed
 from .plan import Drops, Plan, short_hash
-from .segmenters import Choice, SegmenterChoice
 from .subjects import settle_subjects
 from .workers import made_of_walks, start_workers
 

@@ -8,6 +8,8 @@ from pathlib import PurePath
 
 import numpy as np
 
+from ..clips.reading import Reading
+from ..clips.segmenters import WORDS
 from ..errors import FastgaitError
 from ..methods.registry import DEFAULT_METHODS, templates_for
 from ..recognition import naming
@@ -17,9 +19,7 @@ from ..text import loosely, storable
 from ..video.causes import Cause
 from ..walks.extract import SHORTEST_PASS_SECONDS
 from ..walks.walk import Walk
-from .reading import Reading
 from .roster import Roster, Sighting, as_probes
-from .segmenters import WORDS
 
 _LONGEST_NAME = 1000
 _OTHER_CLOTHES = 0.5  # the difference in log brightness of a top over trousers, or in a top's own contrast

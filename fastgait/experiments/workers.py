@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ..clips.segmenters import WORDS, Choice
 from ..errors import FastgaitError, UnreadableError
 from ..methods.method import Template
 from ..settings import Settings
@@ -22,7 +23,6 @@ from ..store.container import pack
 from ..store.journal import WalkRecord
 from ..threads import cores
 from ..walks.walk import Walk
-from .segmenters import WORDS, Choice
 
 if TYPE_CHECKING:
     from ..walks.extract import Extraction

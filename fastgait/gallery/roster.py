@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..experiments.training import method_of
 from ..matchers.algebra import Rows
 from ..methods import robust
 from ..methods.method import Method, Template
@@ -21,7 +22,6 @@ from ..store.container import Packed, pack, writing
 from ..store.gallery import GalleryFile, GalleryWriter, Pass
 from ..store.trained import Trained, held_in
 from ..walks.walk import Walk
-from .training import method_of
 
 # The fit is renewed once the passes have grown by this share for each person that it holds: at every
 # enrolment in a small gallery, and on doubling at a thousand people. Those enrolled between are embedded.

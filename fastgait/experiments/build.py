@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..clips.segmenters import Choice, SegmenterChoice
 from ..errors import FastgaitError, UnreadableError
 from ..methods.registry import expand_methods
 from ..settings import DEFAULT_CACHE, PathLike, Settings
@@ -20,7 +21,6 @@ from ..store.cache import Cache
 from ..store.files import sole_writer
 from ..store.journal import Journal, discard_journal, open_journal
 from .plan import Drops, Plan, short_hash
-from .segmenters import Choice, SegmenterChoice
 from .subjects import settle_subjects
 from .workers import Outcome, Workers, process_clip, start_workers
 

@@ -1,0 +1,1 @@
+"""The engineer's work: enrol, identify, calibrate and forget."""

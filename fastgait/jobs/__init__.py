@@ -1,1 +1,0 @@
-"""Whole jobs, as the Python API offers them and the commands call them."""
