@@ -11,7 +11,7 @@ from mediapipe.python.solutions.pose import Pose
 
 masks = []
 with av.open(sys.argv[1]) as container, Pose(model_complexity=1, enable_segmentation=True) as pose:
-    container.streams.video[0].thread_type = "AUTO"
+    container.streams.video[0].codec_context.thread_type = "AUTO"
     for frame in container.decode(video=0):
         found = pose.process(frame.to_ndarray(format="rgb24")).segmentation_mask
         empty = np.zeros((frame.height // 4, frame.width // 4), bool)

@@ -99,9 +99,10 @@ def write_video(path, frames, rate=25, codec="mpeg4", rotation=0, options=None, 
         stream = file.add_stream(codec, rate=Fraction(rate), options=options)
         for index, frame in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = frame.shape[:2]
-                stream.bit_rate = int(
-                    rate * stream.height * stream.width * (0.5 if codec == "libx264" else 3)
+                encoder = stream.codec_context
+                encoder.height, encoder.width = frame.shape[:2]
+                encoder.bit_rate = int(
+                    rate * encoder.height * encoder.width * (0.5 if codec == "libx264" else 3)
                 )
                 if rotation:
                     stream.set_display_rotation(rotation)

@@ -45,6 +45,13 @@ def test_containers_whatever_their_extension(name, container, codec, expected, t
     assert likeness(walk, expected) > 0.9 and walk.times[0] < 0.2 and walk.interval == pytest.approx(0.04)
 
 
+def test_a_title_that_is_not_utf_8(tmp_path):
+    path = write_video(tmp_path / "a.avi", FRAMES[:5])
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "Café".encode("latin-1")))
+    assert len(list(video_frames(path))) == 5
+
+
 def test_playlists_are_refused(tmp_path):
     write_video(tmp_path / "a.ts", FRAMES)
     text = b"#EXTM3U\n#EXT-X-TARGETDURATION:3\n#EXTINF:2,\na.ts\n#EXT-X-ENDLIST\n"

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from ..errors import FastgaitError
+from ..sources.video import open_container
 from ..store.files import beside, private
 from ..text import plain
 from ..video.tracks import LONGEST_SECONDS
@@ -142,7 +143,7 @@ def annotating(path: Path, clip: str) -> Iterator[Annotator]:
 
 def _is_annotation(path: Path) -> bool:
     try:
-        with av.open(str(path), format="mp4", metadata_errors="replace") as container:
+        with open_container(str(path), format="mp4") as container:
             return container.metadata.get("comment") == _MARK
     except av.FFmpegError:
         return not path.stat().st_size

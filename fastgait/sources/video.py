@@ -63,6 +63,16 @@ def is_video(content: bytes | Path) -> bool:
         return False
 
 
+def open_container(file: Any, **options: Any) -> Any:
+    """`av.open` for reading, whatever the encoding of the file's titles and comments."""
+    import av
+
+    # PyAV 18, the last for Python 3.11, must be told to accept them. Later ones refuse the option.
+    if av.__version__.startswith("18."):
+        options["metadata_errors"] = "replace"
+    return av.open(file, "r", **options)
+
+
 @contextmanager
 def _opened(content: Content) -> Iterator[Any]:
     import av
@@ -80,11 +90,12 @@ def _opened(content: Content) -> Iterator[Any]:
             nameless: Any = SimpleNamespace(read=getattr(file, "read1", file.read))
             if file.seekable():
                 nameless.seek, nameless.tell = file.seek, file.tell
-            with av.open(nameless, "r", options=options, metadata_errors="replace") as container:
+            with open_container(nameless, options=options) as container:
                 stream = container.streams.best("video")
-                if stream is None or stream.codec_context is None or not stream.width * stream.height:
+                codec = stream and stream.codec_context
+                if not codec or not codec.width * codec.height:
                     raise UnreadableError("the file is damaged, or has no video stream in a known codec")
-                if stream.width * stream.height > limits.PIXELS:
+                if codec.width * codec.height > limits.PIXELS:
                     raise UnreadableError(f"its frames are past the limit of {limits.PIXELS:,} pixels")
                 yield container
     except (av.FFmpegError, OSError) as error:
@@ -94,7 +105,7 @@ def _opened(content: Content) -> Iterator[Any]:
 def _decoded(content: Content) -> Generator[Frame, None, None]:
     with _opened(content) as container:
         stream, scaler, kept = container.streams.best("video"), None, -np.inf
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         for number, (frame, time) in enumerate(_timed(container, stream), 1):
             if time - kept >= 1 / FASTEST_RATE:
                 width = round(frame.width * (stream.sample_aspect_ratio or 1))
