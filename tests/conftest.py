@@ -1,9 +1,12 @@
+import os
+import pkgutil
 import shutil
 
 import pytest
 from hypothesis import settings
 
 import fastgait
+from fastgait.clips.segmenters import default_segmenter
 from fastgait.methods.registry import METHODS
 from fastgait.store import models
 from fastgait.synthetic import write_dataset
@@ -12,6 +15,13 @@ from .realdata import REAL
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+
+
+def pytest_configure():
+    """Hold subprocesses to pyproject.toml's rule on deprecated calls. This variable takes no patterns."""
+    modules = ["__main__", *(module.name for module in pkgutil.walk_packages(fastgait.__path__, "fastgait."))]
+    kinds = ["DeprecationWarning", "PendingDeprecationWarning", "FutureWarning"]
+    os.environ["PYTHONWARNINGS"] = ",".join(f"error::{kind}:{name}" for kind in kinds for name in modules)
 
 
 def pytest_collection_modifyitems(items):
@@ -24,7 +34,7 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True, scope="session")
 def no_model_unless_asked(tmp_path_factory):
     """Drawn walkers are for the background segmenter. `with_model` gives a test the person segmenter."""
-    installed = str(models.models_folder()) if models.are_installed() else None
+    installed = str(models.models_folder()) if default_segmenter() == "person" else None
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FASTGAIT_MODELS", str(tmp_path_factory.mktemp("no-models")))
         yield installed

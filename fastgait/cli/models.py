@@ -25,13 +25,17 @@ def models(
     """Show or install the person segmenter's model.
 
     It is Google's BlazePose (Apache-2.0, 9 MB), kept in $FASTGAIT_MODELS or else in your cache folder.
+    Where its makers' server cannot be reached, take it from MediaPipe's wheel, as in the second example.
 
     \b
     Examples:
       fastgait models install
-      pip download --no-deps mediapipe==0.10.21 -d wheel && fastgait models install --from wheel
+      pip download --no-deps --python-version 3.11 -d wheel \\
+        --platform manylinux_2_28_x86_64 mediapipe==0.10.21
+      fastgait models install --from wheel
     """
     from ..store import models as files
+    from ..video.pose import NO_RUNTIME, has_runtime
 
     if source and not action:
         raise FastgaitError("--from goes with `fastgait models install`.")
@@ -41,6 +45,10 @@ def models(
     for file in files.FILES:
         present = (files.models_folder() / file.name).is_file() and files.read_model(file)
         print(f"  {file.name}: {'installed' if present else 'missing. Run `fastgait models install`'}")
+    if not has_runtime():
+        if action:
+            raise FastgaitError(NO_RUNTIME)
+        print(NO_RUNTIME)
 
 
 def train(

@@ -16,6 +16,7 @@ from ..store import models
 from ..video.background import BackgroundSegmenter
 from ..video.causes import Cause
 from ..video.person import PersonSegmenter
+from ..video.pose import NO_RUNTIME, has_runtime
 from ..video.segmenter import FunctionSegmenter, Segmenter
 
 SegmenterChoice = SegmenterName | Callable[[NDArray[np.uint8]], ArrayLike] | None
@@ -38,7 +39,7 @@ WORDS = {
 
 
 def default_segmenter() -> SegmenterName:
-    return "person" if models.are_installed() else "background"
+    return "person" if models.are_installed() and has_runtime() else "background"
 
 
 @functools.cache
@@ -66,10 +67,11 @@ class Choice:
         if callable(self.chosen):
             return FunctionSegmenter(self.chosen)
         if (self.chosen or default_segmenter()) == PersonSegmenter.name:
+            if not has_runtime():
+                raise FastgaitError(NO_RUNTIME)
             landmarks, detector = map(models.read_model, models.FILES)
             return PersonSegmenter(landmarks, detector, empty_scene)
         if not self.chosen:
-            _say_once(
-                "Using the background segmenter. Run `fastgait models install` once for a much better one."
-            )
+            advice = "Run `fastgait models install` once for a much better one."
+            _say_once(f"Using the background segmenter. {advice if has_runtime() else NO_RUNTIME}")
         return BackgroundSegmenter(empty_scene, keep_detail=self.for_drawing)

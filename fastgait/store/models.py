@@ -33,7 +33,11 @@ FILES = (
     ),
 )
 _LARGEST = 32 << 20
-_OFFLINE = "`pip download --no-deps mediapipe==0.10.21` gets a wheel that holds them, for --from"
+# The wheel is only read, so one platform's serves all. Many Pythons have none of their own.
+_OFFLINE = (
+    "`pip download --no-deps --python-version 3.11 --platform manylinux_2_28_x86_64 mediapipe==0.10.21` "
+    "gets a wheel that holds them, for --from"
+)
 
 
 def models_folder() -> Path:

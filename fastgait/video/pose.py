@@ -1,5 +1,6 @@
 """MediaPipe's two BlazePose networks, run through LiteRT (Bazarevsky et al., arXiv:2006.10204)."""
 
+import importlib.util
 import os
 import threading
 from collections.abc import Iterator
@@ -11,9 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import kernels
+from ..errors import FastgaitError
 
 Floats = NDArray[np.float32]
 
+NO_RUNTIME = (
+    "The person segmenter runs on LiteRT, which is not installed. It has no wheel for Intel Macs, musl Linux "
+    "or the very newest Pythons; anywhere else, run `pip install ai-edge-litert`."
+)
 _STANDARD_ERROR = threading.Lock()
 SIDE = 256  # of the landmark network's input and mask
 _DETECTOR_SIDE = 224
@@ -72,6 +78,10 @@ def window(channels: NDArray[np.uint8], square: Square, side: int) -> NDArray[np
     return kernels.redraw(list(cut), np.tile(placement, (len(cut), 1)), side, side)
 
 
+def has_runtime() -> bool:
+    return importlib.util.find_spec("ai_edge_litert") is not None
+
+
 @contextmanager
 def _without_banner() -> Iterator[None]:
     """LiteRT announces its CPU delegate on the process's standard error, and has no switch for that."""
@@ -87,7 +97,13 @@ def _without_banner() -> Iterator[None]:
 
 class _Network:
     def __init__(self, model: bytes) -> None:
-        from ai_edge_litert.interpreter import Interpreter
+        try:
+            from ai_edge_litert.interpreter import Interpreter
+        except (ImportError, OSError) as error:
+            raise FastgaitError(
+                f"The person segmenter runs on LiteRT, which does not load here ({error}). "
+                "Install ai-edge-litert again, or use the background segmenter."
+            ) from error
 
         # A build's workers already have a core each.
         alone = threading.current_thread() is threading.main_thread()
