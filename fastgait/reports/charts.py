@@ -88,7 +88,7 @@ def roc(results: list[Result], kind: str = "svg") -> bytes:
     )
 
 
-def sweeps(found: list[Sweep]) -> bytes:
+def sweeps(found: list[Sweep], kind: str = "svg") -> bytes:
     def draw(axes: Any, sweep: Sweep) -> None:
         for probe, rates in sweep.rank1.items():
             axes.plot(sweep.values, rates, ".-", label=probe)
@@ -96,10 +96,10 @@ def sweeps(found: list[Sweep]) -> bytes:
         label = {"lambda": "fusion weight λ", "dimension": "PCA dimension", "psi": "Ψ threshold"}[
             sweep.parameter
         ]
-        axes.set(title=sweep.method, xlabel=label, ylabel="rank-1 (%)", ylim=(0, 102))
+        axes.set(title=plain(sweep.method), xlabel=label, ylabel="rank-1 (%)", ylim=(0, 102))
         axes.grid(alpha=0.25)
 
-    return _drawn(found, draw)
+    return _drawn(found, draw, kind)
 
 
 def view_matrices(matrices: list[Matrix], kind: str = "svg") -> bytes:

@@ -2,71 +2,99 @@
 
 import io
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
 from ..errors import FastgaitError
-from ..evaluation.results import Scores
+from ..evaluation.results import Scores, Sweep
 from ..settings import PathLike
 from ..store.files import check_name, save_privately
-from ..tables import as_csv
+from ..tables import Format, as_csv
 
-Part = Literal["probes", "distances", "embeddings", "cmc", "roc", "matrices", "report"]
+Part = Literal["table", "probes", "distances", "embeddings", "cmc", "roc", "matrices", "report", "curve"]
+
+_FIGURE = [".pdf", ".svg", ".png"]
+_TABLE: dict[str, Format] = {
+    ".csv": "csv",
+    ".json": "json",
+    ".md": "markdown",
+    ".tex": "latex",
+    ".txt": "table",
+}
+# The parts of each kind of result, with the suffixes that each can take.
+_OF_SCORES = {
+    "table": list(_TABLE),
+    "probes": [".csv"],
+    "distances": [".npz"],
+    "embeddings": [".npz"],
+    "cmc": _FIGURE,
+    "roc": _FIGURE,
+    "matrices": _FIGURE,
+    "report": [".html", ".htm"],
+}
+_OF_SWEEP = {"table": list(_TABLE), "curve": _FIGURE}
 
 
-def save(scores: Scores, what: Part, out: PathLike, method: str | None = None) -> Path:
-    """Write one part of the result of `score` or `evaluate`, readable by its owner only.
+def save(scores: Scores | Sweep, what: Part, out: PathLike, method: str | None = None) -> Path:
+    """Write one part of the result of `score`, `evaluate` or `sweep`, readable by its owner only.
 
     Args:
         scores: that result.
-        what: "probes" as .csv; "distances" or "embeddings" as .npz; the figures "cmc", "roc" or "matrices" as
-            .pdf, .svg or .png; or a "report" as .html.
+        what: the printed "table" as .csv, .json, .md, .tex or .txt; "probes" as .csv; "distances" or
+            "embeddings" as .npz; the figures "cmc", "roc" or "matrices" as .pdf, .svg or .png; or a "report"
+            as .html. A sweep has its "table" and one figure, "curve".
         out: the file, which is returned.
         method: whose arrays, if several were scored.
 
     Example:
         fastgait.save(scores, "cmc", "cmc.pdf")
     """
+    if not isinstance(scores, Scores | Sweep):
+        raise FastgaitError(f"Save the result of score, evaluate or sweep, not a {type(scores).__name__}.")
     path = Path(out)
-    check_part(what, path)
-    if what == "report":
+    check_part(what, path, of_sweep=isinstance(scores, Sweep))
+    suffix = path.suffix.lower()
+    if what == "table":
+        content = f"{scores.render(_TABLE[suffix])}\n".encode()
+    elif isinstance(scores, Sweep) or suffix in _FIGURE:
+        content = _figure(scores, what, suffix[1:])
+    elif what == "report":
         from .report import report
 
         return report(scores, path)
-    if what == "probes":
+    elif what == "probes":
         columns = scores.probes(method)
         content = as_csv(
             [columns, *zip(*(column.tolist() for column in columns.values()), strict=True)]
         ).encode()
-    elif what in ("distances", "embeddings"):
+    else:
         file = io.BytesIO()
         np.savez(file, **getattr(scores, what)(method))
         content = file.getvalue()
-    else:
-        from . import charts
-
-        if what == "matrices" and not scores.matrices:
-            raise FastgaitError(
-                "Only a protocol with a gallery at each view, such as cross-view, has view matrices."
-            )
-        kind = path.suffix[1:].lower()
-        content = (
-            charts.view_matrices(scores.matrices, kind)
-            if what == "matrices"
-            else getattr(charts, what)(scores.results, kind)
-        )
     save_privately(path, content)
     return path
 
 
-def check_part(what: str, path: Path) -> None:
-    if what not in get_args(Part):
-        raise FastgaitError(f"Save one of {', '.join(get_args(Part))}, not {what!r}.")
-    suffixes = {
-        "probes": [".csv"],
-        "distances": [".npz"],
-        "embeddings": [".npz"],
-        "report": [".html", ".htm"],
-    }
-    check_name(path, *suffixes.get(what, [".pdf", ".svg", ".png"]))
+def _figure(scores: Scores | Sweep, what: str, kind: str) -> bytes:
+    from . import charts
+
+    if isinstance(scores, Sweep):
+        return charts.sweeps([scores], kind)
+    if what == "cmc":
+        return charts.cmc(scores.results, kind)
+    if what == "roc":
+        return charts.roc(scores.results, kind)
+    if not scores.matrices:
+        raise FastgaitError(
+            "Only a protocol with a gallery at each view, such as cross-view, has view matrices."
+        )
+    return charts.view_matrices(scores.matrices, kind)
+
+
+def check_part(what: str, path: Path, of_sweep: bool = False) -> None:
+    parts = _OF_SWEEP if of_sweep else _OF_SCORES
+    if what not in parts:
+        whose = "a sweep" if of_sweep else "scores"
+        raise FastgaitError(f"Save one of {', '.join(parts)} from {whose}, not {what!r}.")
+    check_name(path, *parts[what])
