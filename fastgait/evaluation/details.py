@@ -34,7 +34,7 @@ class Details:
 
     def probes(self) -> Arrays:
         tally, split = self.tally, self.tally.split
-        sets, galleries, probes = np.nonzero([tally.counted(name) for name in split.probe_sets])
+        sets, galleries, probes = np.stack([tally.counted(name) for name in split.probe_sets]).nonzero()
         rows, place = split.probes[probes], (galleries, probes)
         return {
             "method": np.full(len(rows), self.method),

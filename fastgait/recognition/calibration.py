@@ -172,5 +172,5 @@ def _folds(people: NDArray[Any], clips: NDArray[Any]) -> Iterator[tuple[NDArray[
             turn[rows] = (units if units.any() else np.arange(len(rows))) % _FOLDS
     for fold in range(turn.max() + 1):
         yield turn == fold, False
-    for fold in range(min(person.max() + 1, 2 * _FOLDS) if person.any() else 0):
+    for fold in range(min(int(person.max()) + 1, 2 * _FOLDS) if person.any() else 0):
         yield person % (2 * _FOLDS) == fold, True

@@ -43,7 +43,7 @@ class Look(NamedTuple):
     def of(cls, likeness: Likeness, templates: NDArray[Any]) -> "Look":
         some, spread = templates[-_WALKS_FOR_SPREAD:], np.inf
         if len(some) > 1:
-            spread = likeness.compare(some, likeness.prepare(some), np.ones(len(some), int)).max()
+            spread = float(likeness.compare(some, likeness.prepare(some), np.ones(len(some), int)).max())
         mean = likeness.prepare(templates.mean(axis=0, keepdims=True, dtype=np.float32))[0]
         return cls(mean, len(templates), float(np.clip(spread / _STEADY, _STEADIEST, 1)))
 

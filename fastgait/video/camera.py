@@ -57,7 +57,7 @@ def with_camera_motion(frames: Iterable[Frame]) -> Iterator[Shot]:
         yield Shot(frame, offset, bool(fast), frame.time - lost_at < _SPEED_SECONDS)
 
 
-def shrunk(image: NDArray[np.generic], block: int) -> Floats:
+def shrunk(image: NDArray[np.uint8] | Floats, block: int) -> Floats:
     """The mean of each block of pixels."""
     rows, columns = (size // block for size in image.shape)
     bands = (

@@ -359,6 +359,7 @@ def _paint(figure: Figure, moment: _Moment) -> None:
     colours, weights = moment.rgb[:, rows[::step, None], columns[::step]], inside[::step, ::step]
     halves = slice(len(weights) // 7, len(weights) // 2), slice(len(weights) // 2, None)
     sums = [
-        (colours[:, half] * weights[half]).sum(axis=(1, 2)) / max(weights[half].sum(), 1) for half in halves
+        (colours[:, half] * weights[half]).sum(axis=(1, 2)) / np.maximum(weights[half].sum(), 1)
+        for half in halves
     ]
     figure.colours = np.array(sums, np.float32)
