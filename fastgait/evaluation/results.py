@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..errors import FastgaitError
 from ..sources.clips import natural_order
 from ..tables import Printable, Table
+from ..text import plain
 
 Arrays = dict[str, NDArray[Any]]
 TableName = Literal["conditions", "measures", "views", "matrices"]
@@ -100,6 +101,7 @@ class Scores(Printable):
     probe_views: list[ViewMeans] = field(default_factory=list)
     ranks: list[int] = field(default_factory=lambda: [5])  # those that tables show beside rank 1
     shown: list[TableName] = field(default_factory=list)  # by default, every table that says something
+    notices: list[str] = field(default_factory=list)  # what is odd about the input; `notes` has them too
     _details: dict[str, Details] = field(default_factory=dict, repr=False, compare=False)
 
     def _of(self, method: str | None) -> Details:
@@ -125,8 +127,9 @@ class Scores(Printable):
         return self._of(method).embeddings()
 
     def as_json(self) -> dict[str, Any]:
-        public = {key: value for key, value in vars(self).items() if key not in ("_details", "shown")}
-        return public | {"rank": self.ranks[-1]}
+        hidden = "_details", "shown", "notices"
+        public = {key: value for key, value in vars(self).items() if key not in hidden}
+        return public | {"rank": self.ranks[-1], "notes": self.notes()}
 
     def mean(self, method: str) -> float:
         """One `method`'s rank-1 averaged over the probe sets, as the papers report it."""
@@ -144,7 +147,7 @@ class Scores(Printable):
         notes = [f"Probes {cause}: {count}." for cause, count in counts.items() if count]
         if reason := self.settings.get("unofficial"):
             notes.append(f"Do not compare these rates with published ones: {reason}.")
-        return notes
+        return [*map(plain, self.notices), *notes]
 
     def tables(self) -> list[Table]:
         if unknown := set(self.shown) - set(get_args(TableName)):
@@ -238,6 +241,7 @@ class Scores(Printable):
                 record
                 | {"rank1_low": low, "rank1_high": high}
                 | {f"rank{k}": result.cmc[k - 1] for k in self.ranks}
+                | {"notes": " ".join(self.notes())}
             )
         return records
 

@@ -1,8 +1,10 @@
 """Apply a protocol to a table of labels: which are fitted on, which are the gallery, which are probes."""
 
+import logging
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
@@ -13,12 +15,13 @@ from numpy.typing import NDArray
 from ..errors import FastgaitError
 from ..sources.clips import natural_order, same_view
 from ..sources.datasets import Dataset, Protocol
+from ..text import counted as how_many
 from .partition import Partition
+from .spelling import standard_roles
 
 Rows = NDArray[np.intp]
 Texts = NDArray[np.str_]
 Mask = NDArray[np.bool_]
-_TRAINING_ROLES = "train", "training"
 
 
 @dataclass
@@ -59,6 +62,7 @@ class Split:
     probes: Rows
     probe_sets: dict[str, Mask]  # the probes in each; sets may overlap
     copies: int  # probes left out for being byte copies of other walks
+    notices: list[str] = field(default_factory=list)  # where the partition and the labels disagree
 
     @cached_property
     def people(self) -> Rows:
@@ -109,7 +113,7 @@ def split(
         raise FastgaitError(
             f"{dataset.name} has no protocol {name!r}. Choose from: {', '.join(dataset.protocols)}."
         )
-    protocol = dataset.protocols[name]
+    protocol, labels = dataset.protocols[name], replace(labels, roles=standard_roles(labels.roles))
     if partition is None and (
         protocol.gallery in ("listed", "unlisted") or (fitting and protocol.train == "listed")
     ):
@@ -150,9 +154,9 @@ def split(
         copies |= repeated
     probes = np.any([np.zeros_like(gallery), *sets.values()], axis=0)
     wanted = protocol.gallery if isinstance(protocol.gallery, str) else ", ".join(protocol.gallery)
-    wanted = (
-        "the role gallery" if np.isin(labels.roles, ["", *_TRAINING_ROLES], invert=True).any() else wanted
-    )
+    wanted = "the role gallery" if _has_roles(labels) else wanted
+    if lists := _lists_used(labels, protocol, partition):
+        wanted = f"by the partition's {' and '.join(lists)}, among its TEST_SET"
     remedy = " Add them with build-cache." * fitting
     if not gallery.any():
         outside = f" of subjects outside {protocol.train}" if protocol.train and not partition else ""
@@ -186,6 +190,11 @@ def split(
     found = [one for one in found if one.rows.size and one.serves]
     if not found:
         raise FastgaitError(f"No probe set in {labels.origin} has its gallery.")
+    notices = list(_about_partition(labels, protocol, partition, name)) if partition else []
+    if fitting:
+        # Sweeps and training have no notes to show them in.
+        for notice in notices:
+            logging.getLogger("fastgait").warning("%s", notice)
     return Split(
         name,
         protocol,
@@ -196,12 +205,55 @@ def split(
         np.flatnonzero(probes),
         sets,
         int(copies.sum()),
+        notices,
     )
+
+
+def _has_roles(labels: Labels) -> bool:
+    """Whether the roles, and not the protocol, say which rows are the gallery."""
+    return not np.isin(labels.roles, ["", "train"]).all()
+
+
+def _lists_used(labels: Labels, protocol: Protocol, partition: Partition | None) -> list[str]:
+    """A partition's lists of sequences replace a rule of thumb, but not roles or a benchmark's own rule."""
+    if partition is None or _has_roles(labels):
+        return []
+    if protocol.gallery in ("half", "first"):
+        return partition.sequence_lists
+    if protocol.gallery in ("listed", "unlisted"):
+        return ["GALLERY_SET" if protocol.gallery == "listed" else "PROBE_SET"]
+    return []
+
+
+def _about_partition(labels: Labels, protocol: Protocol, partition: Partition, name: str) -> Iterator[str]:
+    used, source = _lists_used(labels, protocol, partition), labels.origin
+    if unused := [key for key in partition.sequence_lists if key not in used]:
+        reason = f"{source} gives the roles" if _has_roles(labels) else f"{name} has a rule of its own"
+        yield f"Not used from {partition.origin}: {' and '.join(unused)}, since {reason}."
+    names = np.array(labels.names(np.arange(len(labels.subjects)))) if used else labels.subjects
+    for key in ("TEST_SET", *used):
+        if absent := partition.absent(key, labels.subjects if key == "TEST_SET" else names):
+            yield f"{source} lacks {len(absent):,} of the {key} of {partition.origin}, such as {absent[0]}."
+    people = np.unique(labels.subjects[labels.roles != "train"])
+    if (unlisted := people[~partition.lists(partition.TRAIN_SET + partition.TEST_SET, people)]).size:
+        yield (
+            f"Left out {how_many(len(unlisted), 'person', 'people')} of {source}, such as {unlisted[0]}, "
+            f"whom {partition.origin} lists in neither TRAIN_SET nor TEST_SET."
+        )
+    if len(used) == 2:
+        both = names[
+            partition.lists(partition.GALLERY_SET, names) & partition.lists(partition.PROBE_SET, names)
+        ]
+        if both.size:
+            yield (
+                f"{partition.origin} has {how_many(len(both), 'sequence')}, such as {both[0]}, in both "
+                "GALLERY_SET and PROBE_SET. They are enrolled, and are no probes."
+            )
 
 
 def _people(labels: Labels, protocol: Protocol, partition: Partition | None) -> tuple[Mask, Mask]:
     """The rows of those who are trained on, and of those who are tested."""
-    training = np.isin(labels.roles, _TRAINING_ROLES)
+    training = labels.roles == "train"
     if partition:
         training |= partition.lists(partition.TRAIN_SET, labels.subjects)
         return training, partition.lists(partition.TEST_SET, labels.subjects) & ~training
@@ -248,7 +300,7 @@ def _roles(
     labels: Labels, protocol: Protocol, partition: Partition | None
 ) -> tuple[dict[str, Mask], dict[str, Mask]]:
     """The rows in the gallery of each probe set, or under "" in that of all, and the rows in each set."""
-    if given := set(labels.roles.tolist()) - {"", *_TRAINING_ROLES}:
+    if given := set(labels.roles.tolist()) - {"", "train"}:
         return {"": labels.roles == "gallery"}, {
             name: labels.roles == name for name in sorted(given - {"gallery"})
         }
@@ -272,12 +324,13 @@ def _roles(
         names, person_of = np.unique(labels.subjects, return_inverse=True)
         group = person_of * len(protocol.groups) // len(names)
         return {"": np.choose(group, [fitting(patterns) for patterns in protocol.groups])}, sets
-    if protocol.gallery in ("listed", "unlisted"):
+    if lists := _lists_used(labels, protocol, partition):
         assert partition
-        names, listed = np.array(labels.names(np.arange(len(walks)))), protocol.gallery == "listed"
-        return {
-            "": partition.sequences("GALLERY_SET" if listed else "PROBE_SET", names, labels.origin) == listed
-        }, sets
+        names = np.array(labels.names(np.arange(len(walks))))
+        listed = {key: partition.sequences(key, names, labels.origin) for key in lists}
+        if "PROBE_SET" in listed:
+            sets = {name: members & listed["PROBE_SET"] for name, members in sets.items()}
+        return {"": listed["GALLERY_SET"] if "GALLERY_SET" in listed else ~listed["PROBE_SET"]}, sets
     people, enrolled = defaultdict(list), np.zeros(len(walks), bool)
     for row, person in enumerate(zip(labels.subjects.tolist(), labels.views.tolist(), strict=True)):
         people[person].append(row)

@@ -10,8 +10,9 @@ from ..errors import FastgaitError
 from ..sources.clips import natural_order
 from ..sources.datasets import Dataset
 from . import metrics
-from .partition import Partition, bare
+from .partition import Partition
 from .results import Matrix, PairedTest, Result, Scores, ViewMeans
+from .spelling import name_key
 from .splits import Split, why_unofficial
 from .tally import Tally
 
@@ -56,7 +57,7 @@ def empty_scores(split: Split, settings: dict[str, Any], rank: Ranks) -> Scores:
         raise FastgaitError(
             f"The rank must lie between 1 and {LONGEST_CMC}, not {', '.join(map(str, ranks))}."
         )
-    return Scores([], settings, copies=split.copies, ranks=list(ranks))
+    return Scores([], settings, copies=split.copies, ranks=list(ranks), notices=list(split.notices))
 
 
 def add(scores: Scores, method: str, tally: Tally) -> None:
@@ -174,15 +175,15 @@ def _aligned(names: tuple[str, str], split: Split, other: Tally) -> Any:
     """
     if other.split is split:
         return other.ranks == 1
-    ours, theirs = ([bare(name) for name in s.labels.names(s.probes)] for s in (split, other.split))
+    ours, theirs = ([name_key(name) for name in s.labels.names(s.probes)] for s in (split, other.split))
     present = set(ours)
     kept = [
         i
         for i, name in enumerate(theirs)
         if name in present or other.split.labels.usable[other.split.probes[i]]
     ]
-    galleries = [[(bare(g.view), sorted(g.serves)) for g in s.galleries] for s in (split, other.split)]
-    people = [set(map(bare, s.labels.subjects[s.enrolled].tolist())) for s in (split, other.split)]
+    galleries = [[(name_key(g.view), sorted(g.serves)) for g in s.galleries] for s in (split, other.split)]
+    people = [set(map(name_key, s.labels.subjects[s.enrolled].tolist())) for s in (split, other.split)]
     if (
         sorted(ours) != sorted(theirs[i] for i in kept)
         or sorted(galleries[0]) != sorted(galleries[1])

@@ -1,5 +1,6 @@
 """Score a user's own model, from its embeddings or distances."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -19,6 +20,7 @@ from ..settings import DEFAULT_CACHE, PathLike
 from ..sources.datasets import choose_dataset, load_datasets
 from ..store.files import check_name, save_privately
 from ..tables import as_csv
+from . import embedding_checks
 from .embeddings import Embeddings, Given
 
 
@@ -116,7 +118,11 @@ def evaluate(
 
     def add(label: str, model: Embeddings, rule: Split) -> Tally:
         tally = Tally(rule, model.trials(rule))
+        found, earlier = model.notices + embedding_checks.about_rows(model, tally), len(scores.results)
         summary.add(scores, label, tally)
+        found += embedding_checks.about_rates(model, tally, scores.results[earlier:])
+        notices = [*scores.notices, *rule.notices, *(f"{model.origin}: {notice}" for notice in found)]
+        scores.notices = list(dict.fromkeys(notices))
         scores._details[label] = details.Details(label, tally, _AtHand(model, rule).opened)
         return tally
 
@@ -168,6 +174,8 @@ def submission(
             embeddings, "model", dataset, protocol="submission", partition=partition, metric=metric
         )
         rows = details.submission(part, own.trials(part))
+        for notice in [*part.notices, *(f"{own.origin}: {notice}" for notice in own.notices)]:
+            logging.getLogger("fastgait").warning("%s", notice)
     else:
         from .scoring import study
 
