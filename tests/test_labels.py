@@ -68,6 +68,7 @@ SUSTECH = (
             ("001", "U1_D0", "01_0"),
         ),
         ("ccgr-mini", ["60{s}/CL{t}/180_1.avi/002-180_1.avi-sil.pkl"], ("601", "CL1", "180_1.avi")),
+        ("ccgr-mini", ["60{s}/CL{t}/22_5_1.avi/002-22_5_1.avi-sil.pkl"], ("601", "CL1", "22_5_1.avi")),
         ("casia-e", ["00{s}/H/scene1/bg/000/{t}/*.png"], ("001", "H-scene1-bg-1", "000")),
         ("casia-e", ["00{s}/H-scene1-bg-{t}/000/000.pkl"], ("001", "H-scene1-bg-1", "000")),
         ("casia-b", ["00{s}/nm-0{t}/090/090-aligned-sils.pkl"], ("001", "nm-01", "090")),
