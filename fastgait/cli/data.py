@@ -156,7 +156,7 @@ def export(
     ] = False,
     datasets: options.Datasets = None,
 ) -> None:
-    """Write normalised silhouettes as OpenGait's pickles. An interrupted run resumes.
+    """Write silhouettes as OpenGait's pretreated pickles. An interrupted run resumes.
 
     \b
     Example:

@@ -1,35 +1,27 @@
-"""Write normalised silhouettes as OpenGait's pickles."""
+"""Write silhouettes as OpenGait's pickles."""
 
-import json
-import os
-import pickle
-import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TextIO
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
 from ..clips.segmenters import Choice, SegmenterChoice
 from ..errors import FastgaitError, UnreadableError
-from ..settings import HEIGHT, WIDTH, PathLike, Settings
+from ..settings import PathLike
 from ..sources.clips import Clip, Label
 from ..sources.datasets import Dataset
 from ..sources.discover import absolute
-from ..store.files import beside, private, sole_writer
-from ..text import loosely, storable
-from ..walks.walk import Walk
+from ..store.files import private, sole_writer
+from ..text import loosely
 from .build import Progress, listed
+from .export_folder import RECORD, Entry, ExportFolder, Place
+from .export_frames import Pickled, pickled
 from .plan import Drops, Plan, short_hash
-from .subjects import settle_subjects
-from .workers import made_of_walks, start_workers
+from .subjects import are_strangers
+from .workers import start_workers
 
-_RECORD = ".fastgait-export"
-_SETTINGS = Settings(centre="body")  # as OpenGait centres its frames
-_LONGEST_NAME = 200  # bytes
+Links = set[frozenset[str]]  # pairs of roots that hold a clip in common
 
 
 @dataclass
@@ -76,7 +68,7 @@ def export(
     Example:
         fastgait.export("casia-b", "casia-b-pkl")
     """
-    if size not in (64, HEIGHT) or (jobs is not None and jobs < 1):
+    if size not in (64, 128) or (jobs is not None and jobs < 1):
         raise FastgaitError("size must be 64 or 128, and jobs at least 1.")
     folder, plan = (
         Path(out).resolve(),
@@ -99,34 +91,40 @@ def export(
             )
     if (
         folder.exists()
-        and not (folder / _RECORD).exists()
-        and any(not p.name.startswith(f".{_RECORD}") for p in folder.iterdir())
+        and not (folder / RECORD).exists()
+        and any(not p.name.startswith(f".{RECORD}") for p in folder.iterdir())
     ):
         raise FastgaitError(f"{out} holds other files. Choose a new folder with --out.")
     plan.choose_dataset(dataset, Path(datasets_file) if datasets_file else None, None)
     folder.mkdir(0o700, parents=True, exist_ok=True)
     summary = ExportSummary(Path(out), plan.dataset.name)
     with (
-        sole_writer(folder / _RECORD, wait=0),
-        open(folder / _RECORD, "a+", encoding="ascii", errors="replace", opener=private) as record,
+        sole_writer(folder / RECORD, wait=0),
+        open(folder / RECORD, "a+", encoding="ascii", errors="replace", opener=private) as record,
         start_workers(jobs, None) as workers,
     ):
-        writer, queue = _Writer(folder, record, summary), deque[Any]()
-        for clip, place in _placed(plan, summary, progress):
-            digest = short_hash(clip.digest(), plan.reading, size, plan.segmenter_name)
-            if writer.claims(clip.name, place, digest):
-                queue.append(
-                    (
-                        clip.name,
-                        place,
-                        digest,
-                        workers.submit(_pickles, clip, plan.dataset, Choice(plan.segmenter), size),
-                    )
-                )
+        target, queue = ExportFolder(folder, record), deque[tuple[Entry, Any]]()
+        target.check_holds_only(plan.dataset.name, size)
+        people = _People(plan, target, _admit_roots(plan, target, size))
+        claimed: dict[Place, str] = {}
+        for clip, entry in _placed(plan, size, people, summary, progress):
+            if entry.place in claimed:
+                if claimed[entry.place] != clip.name:
+                    summary.skipped.append((clip.name, f"{claimed[entry.place]} has the same label"))
+            elif held := target.in_the_way(entry):
+                summary.skipped.append((clip.name, _taken_by(held)))
+            else:
+                claimed[entry.place] = clip.name
+                if target.is_current(entry):
+                    summary.kept += len(target.entries[entry.place].files)
+                else:
+                    task = pickled, clip, plan.dataset, Choice(plan.segmenter), size
+                    queue.append((entry, workers.submit(*task)))
             while len(queue) > workers.queue_length // 4:
-                writer.write(*queue.popleft())
-        while queue:
-            writer.write(*queue.popleft())
+                entry, future = queue.popleft()
+                _write(target, entry, future.result(), summary)
+        for entry, future in queue:
+            _write(target, entry, future.result(), summary)
     if not summary.written + summary.kept:
         example = (
             " For example, {}: {}.".format(*problems[0])
@@ -137,12 +135,85 @@ def export(
     return summary
 
 
+def _write(target: ExportFolder, entry: Entry, made: Pickled, summary: ExportSummary) -> None:
+    summary.unreadable += made.problems
+    if made.problems:
+        entry.recipe = ""
+    elif made.why_empty:
+        summary.skipped.append((entry.clip, made.why_empty))
+    if not made.passes:
+        return
+    if held := target.in_the_way(entry, len(made.passes)):
+        summary.skipped.append((entry.clip, _taken_by(held)))
+        return
+    target.write(entry, made.passes)
+    summary.written += len(made.passes)
+
+
+def _taken_by(held: Entry) -> str:
+    return f"{held.files[0]} holds another walk, from {held.clip}"
+
+
+def _admit_roots(plan: Plan, target: ExportFolder, size: int) -> Links:
+    """Before anything is written, refuse roots whose people would be mixed with an earlier export's."""
+    roots, earlier = set(map(str, plan.roots)), {entry.root for entry in target.entries.values()}
+    if not earlier or earlier == roots:
+        return set()
+    entries = [entry for _, entry in _placed(plan, size, None, ExportSummary(target.path, ""), None)]
+    links: Links = set()
+    for entry in entries:
+        held = target.entries.get(entry.place)
+        if held and held.root != entry.root and (held.content == entry.content or held.clip == entry.clip):
+            links.add(frozenset((held.root, entry.root)))
+            if not Path(held.root).exists():
+                target.move_root(held.root, entry.root)
+    people = _People(plan, target, links)
+    for entry in entries:
+        people.name(entry.root, entry.place[0])
+        held = target.in_the_way(entry)
+        if held and held.root not in roots and not people.are_shared(entry.root, held.root):
+            raise FastgaitError(
+                f"{target.path / held.files[0]} came from {held.clip}, and {entry.clip} is another walk with "
+                "that label. Choose a new folder with --out, or add the rest with --same-people."
+            )
+    return links
+
+
+class _People:
+    """The subjects of this export and of earlier ones, with the roots that hold each."""
+
+    def __init__(self, plan: Plan, target: ExportFolder, links: Links) -> None:
+        self._plan, self._links = plan, links
+        self._spellings: dict[str, str] = {}
+        self._roots: dict[str, set[str]] = defaultdict(set)
+        for (subject, _, _), entry in target.entries.items():
+            self._spellings.setdefault(loosely(subject), subject)
+            self._roots[loosely(subject)].add(entry.root)
+
+    def are_shared(self, root: str, other: str) -> bool:
+        return self._plan.same_people or frozenset((root, other)) in self._links
+
+    def name(self, root: str, subject: str) -> str:
+        """The subject's folder. A known data set's names hold under every root."""
+        if not self._plan.is_general:
+            return subject
+        roots = self._roots[loosely(subject)]
+        strangers = (are_strangers(subject, root, one) and not self.are_shared(root, one) for one in roots)
+        if roots and root not in roots and all(strangers):
+            raise FastgaitError(
+                f"{root} and {min(roots)} both hold a subject {subject}. Export them to two folders, "
+                "or add --same-people."
+            )
+        roots.add(root)
+        return self._spellings.setdefault(loosely(subject), subject)
+
+
 def _placed(
-    plan: Plan, summary: ExportSummary, progress: Progress | None
-) -> Iterator[tuple[Clip, list[str]]]:
-    """Each clip that is wanted, with its subject, type and view."""
+    plan: Plan, size: int, people: _People | None, summary: ExportSummary, progress: Progress | None
+) -> Iterator[tuple[Clip, Entry]]:
+    """Each clip that is wanted, with its place. Without `people`, subjects are named as written."""
+    recipe = short_hash(plan.reading, plan.segmenter_name)
     sources = list(plan.sources())
-    spellings: dict[str, set[tuple[str, str]]] = defaultdict(set)
     walks: dict[str, list[str]] = defaultdict(list)
     for done, (source, _, root, _) in enumerate(sources, 1):
         try:
@@ -153,32 +224,15 @@ def _placed(
                     if clip.files and not plan.dataset.is_empty_scene(clip):
                         summary.skipped.append((clip.name, f"the path does not end in {plan.dataset.paths}"))
                 elif plan.wants(label.view):
-                    subject = (
-                        _one_person(spellings[loosely(label.subject)], str(root), label.subject, plan)
-                        if plan.is_general
-                        else label.subject
-                    )
+                    subject = people.name(str(root), label.subject) if people else label.subject
                     clip.empty_scene = plan.dataset.empty_scene_for(source.video) if source.video else None
-                    yield clip, [subject, *_levels(label, plan.dataset, walks[subject])]
+                    take, view = _levels(label, plan.dataset, walks[subject])
+                    origin = str(root), clip.name, clip.digest()
+                    yield clip, Entry((subject, take, view), *origin, recipe, plan.dataset.name, size)
         except UnreadableError as error:
             summary.unreadable.append((source.name, str(error)))
         if progress:
             progress(done / len(sources))
-
-
-def _one_person(seen: set[tuple[str, str]], root: str, name: str, plan: Plan) -> str:
-    if (
-        seen
-        and (root, name) not in seen
-        and any("/" in final for _, _, final in settle_subjects([*seen, (root, name)], [], plan.same_people))
-    ):
-        raise FastgaitError(
-            f"{root} and {min(seen)[0]} both hold a subject {name}. Export them to two folders, "
-            "or add --same-people."
-        )
-    first = next(iter({spelling for _, spelling in seen}), name)
-    seen.add((root, first))
-    return first
 
 
 def _levels(label: Label, dataset: Dataset, earlier: list[str]) -> list[str]:
@@ -197,83 +251,3 @@ def _levels(label: Label, dataset: Dataset, earlier: list[str]) -> list[str]:
         else f"0{min(len(earlier), 2) * label.subject.isdecimal()}",
         label.take,
     ]
-
-
-def _pickles(clip: Clip, dataset: Dataset, segmenter: Choice, size: int) -> Any:
-    return made_of_walks(
-        clip, _SETTINGS, dataset, segmenter, lambda walk: pickle.dumps(_frames(walk, size), protocol=4)
-    )
-
-
-def _frames(walk: Walk, size: int) -> NDArray[np.uint8]:
-    figures, margin = walk.silhouettes, (HEIGHT - WIDTH) * size // HEIGHT // 2
-    if size < HEIGHT:
-        rows = np.add(figures[:, ::2], figures[:, 1::2], dtype=np.uint16)
-        figures = (rows[:, :, ::2] + rows[:, :, 1::2] + 2) >> 2
-    frames = np.zeros((len(walk), size, size), np.uint8)
-    frames[:, :, margin:-margin] = figures[:, :, ::-1] if walk.mirrored else figures
-    return frames
-
-
-def _safe(name: str) -> str:
-    """A label as one folder's name on any system."""
-    safe = re.sub(r'[\x00-\x1f/\\:*?"<>|%]|^\.|[. ]$', lambda match: f"%{ord(match[0]):02X}", storable(name))
-    return safe if 0 < len(safe.encode()) <= _LONGEST_NAME else f"{safe[:40]}~{short_hash(name)[:12]}"
-
-
-class _Writer:
-    """The record has a JSON line for each clip whose files are whole."""
-
-    def __init__(self, folder: Path, record: TextIO, summary: ExportSummary) -> None:
-        self._folder, self._record, self._summary = folder, record, summary
-        self._claimed: dict[tuple[str, ...], str] = {}
-        self._done: dict[tuple[str, ...], tuple[str, list[str]]] = {}
-        record.seek(0)
-        for line in record:
-            try:
-                place, digest, files = json.loads(line)
-                self._done[tuple(place)] = (
-                    digest,
-                    [name for name in files if (folder / name).resolve().is_relative_to(folder)],
-                )
-            except (ValueError, TypeError):
-                continue  # cut short by a kill
-        record.write("\n")
-
-    def claims(self, clip: str, place: list[str], digest: str) -> bool:
-        """Whether this clip has to be worked on."""
-        if (first := self._claimed.setdefault(tuple(place), clip)) != clip:
-            self._summary.skipped.append((clip, f"{first} has the same label"))
-            return False
-        known, files = self._done.get(tuple(place), ("", []))
-        if known == digest and all((self._folder / name).is_file() for name in files):
-            self._summary.kept += len(files)
-            return False
-        return True
-
-    def write(self, clip: str, place: list[str], digest: str, future: Any) -> None:
-        outcome, (subject, take, view), files = future.result(), place, []
-        self._summary.unreadable += outcome.problems
-        self._summary.skipped += [(clip, outcome.why_empty)] * bool(
-            outcome.why_empty and not outcome.problems
-        )
-        for number, content in enumerate((content for _, content in outcome.walks if content), 1):
-            files.append(
-                "/".join(
-                    [*map(_safe, (subject, take + f"#{number}" * (number > 1), view)), f"{_safe(view)}.pkl"]
-                )
-            )
-            path, draft = self._folder / files[-1], beside(self._folder / _RECORD, "new")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with open(draft, "wb", opener=private) as file:
-                file.write(content)
-            draft.replace(path)
-        self._summary.written += len(files)
-        if files:
-            for name in set(self._done.get(tuple(place), ("", []))[1]) - set(files):
-                if (self._folder / name).exists():
-                    (self._folder / name).unlink()
-                    os.removedirs((self._folder / name).parent)
-            print(
-                json.dumps([place, "" if outcome.problems else digest, files]), file=self._record, flush=True
-            )

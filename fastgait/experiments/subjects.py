@@ -49,6 +49,11 @@ def settle_subjects(
     return changes
 
 
+def are_strangers(name: str, root: str, other: str) -> bool:
+    """Whether one name under two roots that share no clip means two people."""
+    return bool(_NUMBERED.fullmatch(loosely(name))) and _home(root) != _home(other)
+
+
 def _home(root: str) -> str:
     """`set/gallery` and `set/probe` are parts of `set`, and sibling roots may themselves be its subjects."""
     path = PurePath(root)

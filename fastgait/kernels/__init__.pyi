@@ -8,6 +8,7 @@ from .flow import brox_flow as brox_flow
 from .flow import flow_histograms as flow_histograms
 from .patches import follow_patches as follow_patches
 from .poisson import solve_poisson as solve_poisson
+from .pretreatment import pretreat as pretreat
 from .psi import scaled_psi as scaled_psi
 from .resample import redraw as redraw
 from .rhythm import burg_peak as burg_peak
