@@ -90,7 +90,7 @@ def test_every_frame_is_pretreated_once_and_loads_in_numpy_1(tmp_path, size):
 
 
 def test_masks_of_two_passes_give_two_sequences(tmp_path):
-    masks = Walker(1).silhouettes(55, (120, 280), height=80)
+    masks = np.uint8(255) * (Walker(1).silhouettes(55, (120, 280), height=80) > 127)
     there_and_back = np.concatenate([masks, np.zeros_like(masks[:20]), masks[:, :, ::-1]])
     root = write_walks(tmp_path / "in", {"ana/walk": there_and_back, "ana/walk#2": 2})
     summary = export(root, tmp_path / "out")
@@ -98,6 +98,9 @@ def test_masks_of_two_passes_give_two_sequences(tmp_path):
     (root / "ana/walk#2.pkl").unlink()
     export(root, tmp_path / "new")
     assert sorted(held(tmp_path / "new")) == ["ana/walk#2/any/any.pkl", "ana/walk/any/any.pkl"]
+    for name, source in (("walk", masks), ("walk#2", masks[:, :, ::-1])):
+        frames, whole = frames_in(tmp_path / f"new/ana/{name}/any/any.pkl"), kernels.pretreat(source, 64)
+        assert len(frames) > 30 and {frame.tobytes() for frame in frames} <= {one.tobytes() for one in whole}
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from ..walks.walk import Walk
 from .workers import made_of_walks
 
 Frames = NDArray[np.uint8]
+Boxes = dict[int, NDArray[np.float64]]  # a walker's, by frame number
 _SETTINGS = Settings(centre="body")  # the least of a stride is then lost at a walk's sides
 
 
@@ -35,11 +36,10 @@ def pickled(clip: Clip, dataset: Dataset, segmenter: Choice, size: int) -> Pickl
     problems = list(clip.problems)
     try:
         frames = None if clip.kind == "video" else _one_pass(clip, dataset, size, problems)
+        if frames is None:
+            return _tracked(clip, dataset, segmenter, size)
     except UnreadableError as error:
         return Pickled([], [*clip.problems, (clip.name, str(error))])
-    if frames is None:
-        outcome = made_of_walks(clip, _SETTINGS, dataset, segmenter, lambda walk: _of_walk(walk, size))
-        return Pickled([made for _, made in outcome.walks if made], outcome.problems, outcome.why_empty)
     if not len(frames):
         return Pickled([], problems, "no frame shows a figure")
     return Pickled([_as_pickle(frames)], problems)
@@ -93,10 +93,32 @@ def _squared(masks: Frames) -> Frames:
     return np.pad(masks, ((0, 0), (0, 0), (left, height - width - left)))
 
 
-def _of_walk(walk: Walk, size: int) -> bytes:
-    as_filmed = walk.silhouettes[:, :, ::-1] if walk.mirrored else walk.silhouettes
-    frames = kernels.pretreat(as_filmed, size)
-    return _as_pickle(frames) if len(frames) else b""
+def _tracked(clip: Clip, dataset: Dataset, segmenter: Choice, size: int) -> Pickled:
+    def frames_or_boxes(walk: Walk) -> Frames | Boxes:
+        if walk.segmenter or walk.boxes is None:
+            return kernels.pretreat(walk.silhouettes[:, :, ::-1] if walk.mirrored else walk.silhouettes, size)
+        return dict(zip(walk.numbers.tolist(), walk.boxes, strict=True))
+
+    outcome = made_of_walks(clip, _SETTINGS, dataset, segmenter, frames_or_boxes)
+    passes = [made for _, made in outcome.walks if len(made)]
+    if passes and isinstance(passes[0], dict):
+        passes = _from_masks(clip, dataset, passes, size)
+    pickles = [_as_pickle(frames) for frames in passes if len(frames)]
+    return Pickled(pickles, outcome.problems, outcome.why_empty)
+
+
+def _from_masks(clip: Clip, dataset: Dataset, passes: list[Boxes], size: int) -> list[Frames]:
+    """Each walker, alone in the source's frames. A walk's own figures lie on another grid of pixels."""
+    found = [[np.zeros((0, size, size), np.uint8)] for _ in passes]
+    for batch in open_recording(clip, dataset.frame_rate, []).masks or ():
+        for number, _, mask in batch.frames():
+            for boxes, frames in zip(passes, found, strict=True):
+                if number in boxes:
+                    left, top, right, bottom = np.round(boxes[number] / batch.zoom).astype(int).clip(0)
+                    alone = np.zeros_like(mask)
+                    alone[top:bottom, left:right] = mask[top:bottom, left:right]
+                    frames.append(kernels.pretreat(alone[None], size))
+    return [np.concatenate(frames) for frames in found]
 
 
 def _as_pickle(frames: Frames) -> bytes:
