@@ -137,6 +137,7 @@ class Scores(Printable):
         return sum(rates) / len(rates)
 
     def notes(self) -> list[str]:
+        """What to know before trusting the rates: probes left out, and anything odd about the input."""
         first = [result for result in self.results if result.method == self.results[0].method]
         unmatched = "left out" if self.settings.get("unmatched") == "skipped" else "counted as misses"
         counts = {

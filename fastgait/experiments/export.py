@@ -57,11 +57,11 @@ def export(
 ) -> ExportSummary:
     """Write each walk under `roots` to `out/subject/type/view/view.pkl`, as uint8 (T, size, size).
 
-    Figures fill the height, are centred on the body and face the way they were filmed. A rerun, or a run
-    after an interruption, writes only what is new or changed.
+    Frames get OpenGait's pretreatment, unless they have had it, and face the way they were filmed. A rerun,
+    or a run after an interruption, writes only what is new or changed.
 
     Args:
-        out: a new folder, or an earlier export's.
+        out: a new folder, or that of an earlier export of this size and data set.
         size: 64 or 128.
         roots, views, dataset, datasets_file, segmenter, same_people, jobs, progress: as in `build_cache`.
 
