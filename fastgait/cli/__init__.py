@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -69,7 +70,15 @@ for _name, _command in _COMMANDS.items():
     app.command(_name)(_command)
 
 
+def _stop(number: int, _: object) -> None:
+    sys.exit(128 + number)
+
+
 def main() -> None:
+    # Like Ctrl-C, these then unwind, so that drafts are finished or removed. `nohup` is respected.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), _stop)
     # Workers need the GIL for microseconds between kernels; at the default they wait 5 ms for a busy reader.
     sys.setswitchinterval(1e-4)
     # Imports make many objects and few cycles, so the collector would only slow the start and the exit.

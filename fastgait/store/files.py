@@ -2,13 +2,16 @@
 
 import io
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from ..errors import FastgaitError
+
+_OPEN_FILES = "/proc/self/fd"
 
 
 def beside(path: Path, purpose: str) -> Path:
@@ -26,20 +29,29 @@ def sole_writer(path: Path, wait: float) -> Iterator[None]:
     """Hold the lock for `path`. The system frees it if the process dies."""
     from filelock import FileLock, Timeout
 
+    with _naming_failures(path):
+        try:
+            with FileLock(beside(path, "lock"), timeout=wait, mode=0o600):
+                beside(path, "new").unlink(missing_ok=True)
+                yield
+        except Timeout as error:
+            raise FastgaitError(
+                f"Another process is writing {path}. Try again when it has finished."
+            ) from error
+
+
+@contextmanager
+def _naming_failures(path: Path) -> Iterator[None]:
     try:
-        with FileLock(beside(path, "lock"), timeout=wait, mode=0o600):
-            beside(path, "new").unlink(missing_ok=True)
-            yield
-    except Timeout as error:
-        raise FastgaitError(f"Another process is writing {path}. Try again when it has finished.") from error
+        yield
     except OSError as error:
         raise FastgaitError(
             f"{path} cannot be written: {error.strerror}. What it held is unchanged."
         ) from error
 
 
-class _Draft(io.FileIO):
-    """HDF5 cannot close a file cleanly after a failed write, so it is never told of one."""
+class Draft(io.FileIO):
+    """HDF5 and FFmpeg cannot close a file cleanly after a failed write, so they are never told of one."""
 
     failure: OSError | None = None
 
@@ -60,28 +72,69 @@ class _Draft(io.FileIO):
             self.failure = self.failure or error
             return 0
 
+    def raise_failure(self) -> None:
+        if self.failure:
+            raise self.failure
+
 
 @contextmanager
 def replacing(path: Path, copy: bool = False) -> Iterator[io.FileIO]:
     """An empty file or a copy, which replaces `path` once it is on disk. Call under `sole_writer`."""
     draft = beside(path, "new")
     try:
-        with _Draft(draft, "x+", opener=private) as file:
+        with Draft(draft, "x+", opener=private) as file:
             try:
                 if copy:
                     shutil.copyfile(path, draft)
                 yield file
             finally:
-                if file.failure:
-                    raise file.failure
+                file.raise_failure()
             os.fsync(file.fileno())
-        draft.replace(path)
-        if os.name == "posix":
-            folder = os.open(path.parent, os.O_RDONLY)
-            os.fsync(folder)
-            os.close(folder)
+        _move(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def saving(path: Path) -> Iterator[Draft]:
+    """An empty file, which replaces `path` once it is on disk. It needs no lock.
+
+    Until then it has no name where the system allows that, so not even a kill leaves it behind.
+    """
+    draft = beside(path, secrets.token_hex(4))
+    try:
+        with _naming_failures(path):
+            nameless = _nameless_file(path.parent)
+            file = nameless or Draft(draft, "x+", opener=private)
+        with file:
+            yield file
+            with _naming_failures(path):
+                file.raise_failure()
+                os.fsync(file.fileno())
+                if nameless:
+                    # Only with a descriptor does Python make the call that follows this link.
+                    os.link(f"{_OPEN_FILES}/{file.fileno()}", draft, src_dir_fd=file.fileno())
+                file.close()
+                _move(draft, path)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def _nameless_file(folder: Path) -> Draft | None:
+    """Only Linux has them, and not on every file system."""
+    if hasattr(os, "O_TMPFILE") and Path(_OPEN_FILES).is_dir():
+        with suppress(OSError):
+            return Draft(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o600), "r+")
+    return None
+
+
+def _move(draft: Path, path: Path) -> None:
+    draft.replace(path)
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        os.fsync(folder)
+        os.close(folder)
 
 
 def check_name(path: Path, *suffixes: str) -> None:
@@ -91,9 +144,5 @@ def check_name(path: Path, *suffixes: str) -> None:
 
 
 def save_privately(path: Path, content: bytes) -> None:
-    try:
-        path.unlink(missing_ok=True)
-        with open(path, "xb", opener=private) as file:
-            file.write(content)
-    except OSError as error:
-        raise FastgaitError(f"{path} cannot be written: {error.strerror}.") from error
+    with saving(path) as file:
+        file.write(content)
