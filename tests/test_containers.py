@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import re
 import stat
 import struct
 import tarfile
@@ -111,12 +112,12 @@ def test_a_black_lead_in_and_a_fade(expected, tmp_path):
     ("name", "muxing"), [("a.mkv", {}), ("a.mp4", {"movflags": "frag_keyframe+empty_moov"})]
 )
 @pytest.mark.parametrize("share", [0.3, 0.62, 0.85])
-def test_a_file_cut_short_is_reported(name, muxing, share, tmp_path):
+def test_a_file_cut_short_is_reported(name, muxing, share, tmp_path, caplog):
     clip = write_video(tmp_path / name, np.concatenate([FRAMES] * 3), muxing=muxing)
-    assert read_walks(clip)
+    assert len(read_walks(clip)) == 3 and "damaged" not in caplog.text
     clip.write_bytes(clip.read_bytes()[: int(share * clip.stat().st_size)])
-    with pytest.raises(UnreadableError, match=f"{name}.*damaged"):
-        read_walks(clip)
+    assert len(read_walks(clip)) >= int(3 * share)
+    assert re.search(f"WARNING.*{name}.*damaged or cut short", caplog.text)
 
 
 WALKS = {

@@ -183,7 +183,7 @@ def test_causes_are_named_and_inspect_shows_them(cause, mattes, tmp_path):
 @pytest.mark.parametrize("suffix", ["avi", "mp4"])
 def test_damaged_videos_are_named(suffix, mattes, tmp_path):
     whole = write_video(tmp_path / f"whole.{suffix}", film(mattes)).read_bytes()
-    for content in (whole[: len(whole) // 2], b"", b"ffconcat version 1.0\nfile whole." + suffix.encode()):
+    for content in (whole[: len(whole) // 5], b"", b"ffconcat version 1.0\nfile whole." + suffix.encode()):
         with pytest.raises(UnreadableError, match=f"bad.{suffix}.*damaged"):
             read_walks(write_files(tmp_path, {f"bad.{suffix}": content}) / f"bad.{suffix}")
 

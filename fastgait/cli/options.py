@@ -17,6 +17,9 @@ Name = Annotated[str, Argument(metavar="NAME", help="Any text.")]
 EmptyScene = Annotated[
     Path | None, Option(metavar="VIDEO", help="A clip of the same scene with nobody in it.")
 ]
+FrameRate = Annotated[
+    float, Option(metavar="FPS", help="Of frames that carry no clock: images, arrays, MJPEG, some raw H.264.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Format = Annotated[
     Literal["table", "json", "csv", "markdown", "latex"], Option(help="How to print the results.")

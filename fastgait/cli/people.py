@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from ..errors import FastgaitError
-from ..settings import DEFAULT_GALLERY
+from ..settings import DEFAULT_GALLERY, FRAME_RATE
 from ..text import counted, plain
 from . import options
 from .console import say
@@ -27,6 +27,7 @@ def enroll(
     name: options.Name,
     clips: options.Clips,
     gallery: options.Gallery = Path(DEFAULT_GALLERY),
+    frame_rate: options.FrameRate = FRAME_RATE,
     empty_scene: options.EmptyScene = None,
     segmenter: options.Segmenter = None,
     model: Annotated[
@@ -45,7 +46,15 @@ def enroll(
     from ..gallery.gallery import Gallery
 
     people = Gallery(gallery)
-    added = people.enroll(name, clips, empty_scene=empty_scene, segmenter=segmenter, model=model, force=force)
+    added = people.enroll(
+        name,
+        clips,
+        empty_scene=empty_scene,
+        frame_rate=frame_rate,
+        segmenter=segmenter,
+        model=model,
+        force=force,
+    )
     _print(
         f"Enrolled {counted(added, 'pass')} of {name} in {gallery}."
         if added
@@ -63,6 +72,7 @@ def identify(
         float | None, Option(metavar="D", help="The largest distance that gives a name. Default: calibrated.")
     ] = None,
     top: Annotated[int, Option(metavar="N", help="How many candidates to list.")] = 5,
+    frame_rate: options.FrameRate = FRAME_RATE,
     empty_scene: options.EmptyScene = None,
     segmenter: options.Segmenter = None,
     annotate: Annotated[
@@ -99,6 +109,7 @@ def identify(
                 threshold=threshold,
                 top=top,
                 empty_scene=empty_scene,
+                frame_rate=frame_rate,
                 segmenter=segmenter,
                 annotate=annotate,
                 on_error=report,
@@ -144,6 +155,7 @@ def calibrate(
         str | None,
         Option(metavar="D", help="Keep this threshold for identify: a number, 'suggested' or 'default'."),
     ] = None,
+    frame_rate: options.FrameRate = FRAME_RATE,
     empty_scene: options.EmptyScene = None,
     segmenter: options.Segmenter = None,
     format: options.Format = "table",
@@ -164,7 +176,12 @@ def calibrate(
     with suppress(TypeError, ValueError):
         choice = float(choice)
     found = Gallery(gallery).calibrate(
-        clips or (), method=method, store=choice, empty_scene=empty_scene, segmenter=segmenter
+        clips or (),
+        method=method,
+        store=choice,
+        empty_scene=empty_scene,
+        frame_rate=frame_rate,
+        segmenter=segmenter,
     )
     print(found.render("json" if json else format))
     if store:
@@ -249,7 +266,7 @@ def measure(
     height: Annotated[
         float | None, Option(metavar="METRES", help="The person's, for stride and speed in metres.")
     ] = None,
-    frame_rate: Annotated[float, Option(metavar="FPS", help="Of frames that carry no clock.")] = 25,
+    frame_rate: options.FrameRate = FRAME_RATE,
     empty_scene: options.EmptyScene = None,
     segmenter: options.Segmenter = None,
     format: options.Format = "table",

@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from ..errors import FastgaitError, UnreadableError
 from ..settings import FRAME_RATE, PathLike, Settings, checked_rate
+from ..sources import limits
 from ..sources.clips import Clip
 from ..sources.discover import absolute, find_clips
 from ..walks.extract import Extraction, Glimpse
@@ -39,7 +41,7 @@ class Reading:
     def digest(self) -> str:
         if isinstance(self.source, Walk):
             return hashlib.sha256(self.source.silhouettes.tobytes()).hexdigest()[:32]
-        if self.name == "-":
+        if self.source.is_live:
             raise FastgaitError("A stream can be identified but not enrolled. Save it to a file first.")
         return self.source.digest()
 
@@ -49,33 +51,45 @@ class Reading:
                 raise FastgaitError(f"{self.name} was normalised with other settings. Use the defaults.")
             yield self.source if self.source.settings == settings else replace(self.source, settings=settings)
             return
-        extraction, found = (
-            Extraction(self.source, settings, False, self.frame_rate, self.segmenter, self.watch),
-            False,
-        )
+        extraction = Extraction(self.source, settings, False, self.frame_rate, self.segmenter, self.watch)
+        if self.source.is_live:
+            extraction.after_frame = partial(self._report, extraction)
+        found = False
         try:
             for walk in extraction:
                 found = True
                 yield walk
         except UnreadableError as error:
             raise UnreadableError(f"{self.name}: {error}.") from error
-        if not found and extraction.problems:
-            raise UnreadableError("{}: {}.".format(*extraction.problems[0]))
         if not found:
-            raise FastgaitError(
-                f"{self.name}: {WORDS[extraction.why_none]}. `fastgait inspect` shows what was seen."
-            )
-        for cause, first, last in extraction.left_out:
-            log.info(
-                "%s, frames %d-%d: left out, since %s.",
-                self.name,
-                first,
-                last,
-                WORDS[cause].partition(". ")[0],
-            )
-        self.skipped += extraction.problems
-        for problem in extraction.problems:
-            log.warning("Skipped %s: %s.", *problem)
+            raise self._why_none(extraction)
+        self._report(extraction)
+
+    def _why_none(self, extraction: Extraction) -> FastgaitError:
+        why = f"{WORDS[extraction.why_none]}. `fastgait inspect` shows what was seen."
+        if not extraction.problems:
+            return FastgaitError(f"{self.name}: {why}")
+        file, cause = extraction.problems[0]
+        if extraction.clip.kind == "video" and extraction.frames:
+            return UnreadableError(f"{self.name}: {cause}. In what could be read, {why}")
+        return UnreadableError(f"{file}: {cause}.")
+
+    def _report(self, extraction: Extraction) -> None:
+        """Log what has been assumed or left out since the last call."""
+        while extraction.remarks:
+            log.info("%s: %s.", self.name, extraction.remarks.pop(0))
+        while extraction.left_out:
+            cause, first, last = extraction.left_out.popleft()
+            why = WORDS[cause].partition(". ")[0]
+            log.info("%s, frames %d-%d: left out, since %s.", self.name, first, last, why)
+        for file, problem in extraction.problems:
+            if extraction.clip.kind == "video":
+                log.warning("%s: %s. The sound frames were used.", self.name, problem)
+            else:
+                log.warning("Skipped %s: %s.", file, problem)
+            if len(self.skipped) < limits.FRAMES:
+                self.skipped.append((file, problem))
+        extraction.problems.clear()
 
 
 def readings(
@@ -110,12 +124,15 @@ def _named(given: Any, number: int) -> Iterator[tuple[str, Clip]]:
     if isinstance(given, np.ndarray):
         yield f"array {number}", Clip.of_array(f"array {number}", given)
         return
-    if isinstance(given, io.BufferedIOBase):
+    if isinstance(given, io.BufferedIOBase | io.RawIOBase):
         yield "-", Clip("-", (), "video", [("-", 0, given)])
         return
     if not isinstance(given, str | os.PathLike):
         raise FastgaitError(f"A clip is a path, an array of frames or a Walk, not {type(given).__name__}.")
     path = absolute(given)
+    if path.is_fifo():
+        yield str(given), Clip(str(given), (), "video", [(str(given), 0, path)])
+        return
     for clip, alone in find_clips(path):
         yield str(given) if alone else os.path.join(given, os.path.relpath(clip.name, path)), clip  # noqa: PTH118
 

@@ -35,6 +35,10 @@ WORDS = {
     Cause.HIDDEN: "the walker's legs are hidden. Film with nothing in front of them",
     Cause.TOO_CLOSE: "the walkers are too close together to tell apart. Film one at a time",
     Cause.MOVING_CAMERA: "the camera is moving. Film from a fixed place, or use the person segmenter",
+    Cause.NOT_UPRIGHT: (
+        "the picture was sideways, upside down or stretched until the first walker showed that. "
+        "A stream is put right only from there on, so save it to a file"
+    ),
 }
 
 

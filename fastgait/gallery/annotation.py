@@ -1,11 +1,10 @@
 """Write a clip again, with each walker's outline and name."""
 
 import io
-import os
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from fractions import Fraction
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,8 +16,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from ..errors import FastgaitError
-from ..sources.video import open_container
-from ..store.files import beside, private
+from ..sources.containers import is_live, open_container
+from ..store.files import Draft, saving
 from ..text import plain
 from ..video.tracks import LONGEST_SECONDS
 from ..walks.extract import Glimpse
@@ -32,12 +31,24 @@ _FRAMES_AHEAD = 4
 class Annotator:
     """A name is known only when its pass ends, so frames wait, compressed, for as long as a pass can last."""
 
-    def __init__(self, container: Any, pool: ThreadPoolExecutor) -> None:
-        self._container, self._stream, self._pool = container, None, pool
+    def __init__(self, file: Draft) -> None:
+        self._file, self._attempt = file, 0
+        self._container: Any = None
+        self._pool = ThreadPoolExecutor(2)
+        # Signals come only to the main thread. There PyAV would swallow one, and drop a write.
+        self._writer = ThreadPoolExecutor(1)
         self._waiting: deque[tuple[Glimpse, Future[bytes]]] = deque()
         self._labels: dict[int, list[tuple[str | None, list[int]]]] = defaultdict(list)
 
+    @property
+    def is_empty(self) -> bool:
+        return self._container is None and not self._waiting
+
     def see(self, glimpse: Glimpse) -> None:
+        self._file.raise_failure()
+        if glimpse.attempt != self._attempt:
+            self._attempt = glimpse.attempt
+            self._start_again()
         if len(self._waiting) >= _FRAMES_AHEAD:
             self._waiting[-_FRAMES_AHEAD][1].result()
         packed = self._pool.submit(_outlined, *glimpse.draw())
@@ -61,19 +72,37 @@ class Annotator:
             self._encode(frame.result())
 
     def _encode(self, frame: Any) -> None:
-        stream: Any = self._stream
-        if stream is None:
+        self._writer.submit(self._write, frame).result()
+
+    def _write(self, frame: Any) -> None:
+        if self._container is None:
+            self._container = av.open(self._file, "w", "mp4")
+            self._container.metadata["comment"] = _MARK
             size = {"width": frame.width, "height": frame.height}
             options = {"preset": "superfast", "crf": "21"}
-            self._stream = stream = self._container.add_stream(
-                "libx264", 30, options, time_base=_CLOCK, **size
-            )
-        self._container.mux(stream.encode(frame))
+            self._container.add_stream("libx264", 30, options, time_base=_CLOCK, **size)
+        self._container.mux(self._container.streams[0].encode(frame))
+
+    def _close_container(self) -> None:
+        container, self._container = self._container, None
+        if container is not None:
+            with container:
+                container.mux(container.streams[0].encode())
+
+    def _start_again(self) -> None:
+        self._waiting.clear()
+        self._writer.submit(self._close_container).result()
+        self._file.seek(0)
+        self._file.truncate()
+
+    def finish(self) -> None:
+        self.flush(np.inf)
+        self._writer.submit(self._close_container).result()
 
     def close(self) -> None:
-        self.flush(np.inf)
-        if self._stream:
-            self._container.mux(self._stream.encode())
+        self._writer.submit(self._close_container)
+        self._writer.shutdown()
+        self._pool.shutdown(cancel_futures=True)
 
 
 def _outlined(picture: NDArray[np.uint8], mask: NDArray[np.bool_]) -> bytes:
@@ -114,7 +143,7 @@ def _write_name(image: Any, name: str | None, box: list[float]) -> None:
 def annotating(path: Path, clip: str) -> Iterator[Annotator]:
     """The file shows people and their names, so only its owner may read it.
 
-    What was seen is kept on an error too.
+    What was seen is kept on an error too, and when a stream is interrupted, as that is how streams end.
     """
     if path.suffix.lower() != ".mp4":
         raise FastgaitError(f"{path} must end in .mp4. Choose another name with --annotate.")
@@ -122,23 +151,18 @@ def annotating(path: Path, clip: str) -> Iterator[Annotator]:
         raise FastgaitError(f"{path} exists, and is no annotated clip. Choose another name with --annotate.")
     if path.exists() and Path(clip).exists() and path.samefile(clip):
         raise FastgaitError(f"{path} is the clip itself. Choose another name with --annotate.")
-    draft = beside(path, str(os.getpid()))
-    try:
-        with (
-            open(draft, "xb", opener=private) as file,
-            av.open(file, "w", "mp4") as container,
-            ThreadPoolExecutor(2) as pool,
-        ):
-            container.metadata["comment"] = _MARK
-            annotator = Annotator(container, pool)
-            try:
-                yield annotator
-            finally:
-                annotator.close()
-    finally:
-        if draft.exists() and draft.stat().st_size:
-            draft.replace(path)
-        draft.unlink(missing_ok=True)
+    is_stream, ending = clip == "-" or is_live(Path(clip)), None
+    with saving(path) as file, closing(Annotator(file)) as annotator:
+        try:
+            yield annotator
+        except BaseException as error:
+            interrupted = isinstance(error, KeyboardInterrupt | SystemExit)
+            if annotator.is_empty or (interrupted and not is_stream):
+                raise
+            ending = error
+        annotator.finish()
+    if ending:
+        raise ending
 
 
 def _is_annotation(path: Path) -> bool:

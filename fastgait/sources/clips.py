@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from .containers import is_live
 from .kinds import split_name
 
 Kind = Literal["frames", "pickle", "video", "array", "unknown"]  # "pickle" is any array file
@@ -45,6 +46,10 @@ class Clip:
     @classmethod
     def of_array(cls, name: str, frames: Any) -> "Clip":
         return cls(name, (), "array", [(name, 0, frames)])
+
+    @property
+    def is_live(self) -> bool:
+        return any(is_live(content) for _, _, content in self.files[:1])
 
     def digest(self) -> str:
         """Equal for equal content, wherever it lies."""

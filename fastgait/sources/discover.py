@@ -21,8 +21,8 @@ from . import limits
 from .archives import READ_ERRORS, SPLIT_ZIP, Member, members_of, tar_members, zip_members
 from .arrays import stored_frames
 from .clips import Clip, frame_series, natural_order
+from .containers import is_video
 from .kinds import archive_advice, best_arrays, is_clutter, split_name, why_unknown
-from .video import is_video
 
 _LEAST_NUMPY_FRAMES = 5
 _MOST_UNKNOWN_FILES = 100  # more of one type in a folder are frames or data, and only the first is looked at

@@ -21,6 +21,9 @@ class Turn(NamedTuple):
     def __call__(self, image: NDArray[np.uint8]) -> NDArray[np.uint8]:
         return (image.swapaxes(0, 1) if self.transposed else image)[:: self.rows, :: self.columns]
 
+    def then_anticlockwise(self) -> "Turn":
+        return Turn(not self.transposed, -self.columns, self.rows)
+
 
 @dataclass(slots=True)
 class Frame:
@@ -36,7 +39,7 @@ class Frame:
     time: float
     planes: NDArray[np.uint8]
     size: tuple[int, int]
-    _scaler: "Scaler"
+    scaler: "Scaler"
     _decoded: Any = None
 
     @property
@@ -46,11 +49,15 @@ class Frame:
 
     def rgb(self, whole: bool = False) -> NDArray[np.uint8]:
         """(H, W, 3), at the source's size if `whole`, or else reduced as far as outlines allow."""
-        return self._scaler.rgb(self._decoded, whole)
+        return self.scaler.rgb(self._decoded, whole)
+
+    def through(self, scaler: "Scaler") -> "Frame":
+        """The same picture, as another scaler makes it."""
+        return scaler.frame(self._decoded, self.number, self.time)
 
     def lighten(self, keep_detail: bool) -> None:
         """Hold no more of the decoded picture than `rgb` needs, or none of it."""
-        self._decoded = self._scaler.detail(self._decoded) if keep_detail else None
+        self._decoded = self.scaler.detail(self._decoded) if keep_detail else None
 
 
 class Scaler:
@@ -64,6 +71,15 @@ class Scaler:
         self._to_rgb: Any = VideoReformatter()
         self._to_detail: Any = VideoReformatter()
         self._converting = threading.Lock()
+
+    def corrected(self, turns: int, aspect: float) -> "Scaler":
+        """One whose pictures are `aspect` times as wide for their height, then turned as by `np.rot90`."""
+        height, width, turn = self._height, self._width, self._turn
+        if turn.transposed:
+            aspect = 1 / aspect
+        for _ in range(turns):
+            turn = turn.then_anticlockwise()
+        return Scaler(round(height / min(aspect, 1)), round(width * max(aspect, 1)), turn)
 
     def _reduced(self, short_side: int | None) -> dict[str, Any]:
         factor = max(min(self._height, self._width) // short_side, 1) if short_side else 1

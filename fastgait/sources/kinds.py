@@ -9,7 +9,7 @@ _KINDS = {
         "frames": "png jpg jpeg bmp tif tiff pgm pbm ppm pnm webp gif",
         "pickle": "pkl pickle npy npz",
         "video": "avi mp4 mov m4v mkv webm mts m2ts ts mpg mpeg vob wmv asf "
-        "flv 3gp 3g2 h264 264 h265 hevc mxf dv ogv",
+        "flv 3gp 3g2 h264 264 h265 265 hevc mjpeg mjpg mxf dv ogv",
         "archive": "zip tar tar.gz tgz tar.bz2 tbz2 tar.xz txz",
         "note": "txt md rst pdf doc docx xls xlsx csv tsv json xml yaml yml "
         "toml ini cfg log db html htm py sh h5",

@@ -14,7 +14,7 @@ from .clips import Clip
 from .frames import Frame, Scaler, Turn
 from .images import Batch, image_batches
 from .masks import MaskStyle, is_blank, mask_style, strays
-from .video import FASTEST_RATE, video_frames
+from .video import FASTEST_RATE, Listener, ignore, video_frames
 
 Problems = list[tuple[str, str]]
 _WIDEST_STRIDE = 6  # numbers that step by more are a way of naming, as in 10, 20, 30, and skip no frames
@@ -40,10 +40,16 @@ class Recording:
     again: Callable[[], Iterator[MaskBatch]] | None = None
 
 
-def open_recording(clip: Clip, frame_rate: float, problems: Problems) -> Recording:
+def open_recording(
+    clip: Clip, frame_rate: float, problems: Problems, on_remark: Listener = ignore
+) -> Recording:
     """Frames that cannot be used are added to `problems`. `frame_rate` is for frames without a clock."""
     if clip.kind == "video":
-        return _open_video(video_frames(clip.files[0][2]))
+
+        def on_damage(cause: str) -> None:
+            problems.append((clip.name, cause))
+
+        return _open_video(video_frames(clip.files[0][2], frame_rate, on_damage, on_remark))
     numbers = [number for _, number, _ in clip.files]
     steps = [later - number for number, later in pairwise(numbers)]
     unit = min(steps) if steps and _WIDEST_STRIDE < min(steps) > median(steps) / 1.5 else 1

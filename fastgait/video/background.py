@@ -15,6 +15,7 @@ from ..sources.frames import Frame
 from .camera import Shot, moved, with_camera_motion
 from .figure import figures_in
 from .segmenter import Sight
+from .upright import OutlinePoll
 
 Bytes = NDArray[np.uint8]
 
@@ -37,14 +38,17 @@ class BackgroundSegmenter:
     name: str = BACKGROUND
 
     def __call__(self, shots: Iterator[Shot]) -> Iterator[Sight]:
+        poll = OutlinePoll()
         for shot, matte in self.mattes(shots):
             frame = shot.frame
+            poll.see(shot, matte)
             figures = figures_in(matte, frame.planes[0], frame.number, frame.time, frame.zoom)
             yield Sight(
                 shot,
                 figures,
                 matte,
                 shot.moving or int(np.count_nonzero(matte > 127)) > _DISTURBED * matte.size,
+                turns=poll.turns,
             )
 
     def mattes(self, shots: Iterator[Shot]) -> Iterator[tuple[Shot, Bytes]]:

@@ -15,3 +15,4 @@ class Cause(IntEnum):
     HIDDEN = auto()
     TOO_CLOSE = auto()
     MOVING_CAMERA = auto()
+    NOT_UPRIGHT = auto()

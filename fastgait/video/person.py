@@ -20,6 +20,7 @@ from .causes import Cause
 from .figure import Figure, figures_in, find_figures, overlap
 from .pose import ANKLES, HIPS, NOSE, SIDE, Detector, Landmarker, Pose, Square, window
 from .segmenter import Sight
+from .upright import Poll, largest_blob
 
 _OPENING_SECONDS = 4.0
 _DELAY_SECONDS = 0.8  # frames are held this long, so that someone found late is followed back
@@ -44,6 +45,7 @@ class _Moment:
     matte: NDArray[np.uint8]
     figures: list[Figure] = field(default_factory=list)
     fringe: list[Figure] = field(default_factory=list)
+    turns: int | None = None
 
     @cached_property
     def rgb(self) -> NDArray[np.uint8]:
@@ -96,6 +98,7 @@ class PersonSegmenter:
         self._people: list[_Followed] = []
         self._tried: list[tuple[float, Square]] = []
         self._detected_at = -math.inf
+        self._poll = Poll()
 
     def __call__(self, shots: Iterator[Shot]) -> Iterator[Sight]:
         held: deque[_Moment] = deque()
@@ -120,6 +123,7 @@ class PersonSegmenter:
         """Find the people in one more frame, and give the sights that no longer need holding."""
         self._people = [person for person in self._people if self._follow(person, moment)]
         self._search(moment, held)
+        self._ask_which_way_is_up(moment)
         held.append(moment)
         sights = []
         while moment.shot.frame.time - held[0].shot.frame.time > _DELAY_SECONDS:
@@ -167,7 +171,7 @@ class PersonSegmenter:
                 continue
             if (searches := searches + 1) > _SEARCHES_A_FRAME or len(self._people) >= _MOST_PEOPLE:
                 return
-            pose = self._confirmed(square, moment)
+            pose = self._confirmed(square, moment.rgb)
             figure = _figure(pose, moment) if pose else None
             if not (pose and figure) or any(_are_one(figure, other) for other in moment.figures):
                 self._tried.append((time, square))
@@ -196,15 +200,31 @@ class PersonSegmenter:
             rest[max(top - 3, 0) : bottom + 3, max(left - 3, 0) : right + 3] = 0
         for blob in figures_in(rest, None, 0, 0, 1):
             if not blob.touches[2] or blob.crop.shape[1] > 0.3 * blob.height:
-                square = blob.middle + 0.5, blob.top + 1 + blob.height / 2, _SQUARE * blob.height
-                yield Square(*(value * moment.detail for value in square))
+                yield _square_around(blob, moment)
 
-    def _confirmed(self, square: Square, moment: _Moment) -> Pose | None:
+    def _ask_which_way_is_up(self, moment: _Moment) -> None:
+        """Show the network whatever stands out, turned. It seldom sees a person who is not upright."""
+        time = moment.shot.frame.time
+        if self._poll.is_due(time) and not moment.shot.moving and largest_blob(moment.matte):
+            if moment.figures:
+                # It does sometimes take feet for a head, so those it follows must fail the other way up.
+                self._poll.vote(time, [2] if self._sees_person(moment, 2) else [0])
+            else:
+                self._poll.vote(time, [turns for turns in range(4) if self._sees_person(moment, turns)])
+        moment.turns = self._poll.turns
+
+    def _sees_person(self, moment: _Moment, turns: int) -> bool:
+        blob = largest_blob(np.ascontiguousarray(np.rot90(moment.matte, turns)))
+        if blob is None or blob.crop.shape[1] > blob.height:
+            return False
+        return self._confirmed(_square_around(blob, moment), np.rot90(moment.rgb, turns, (1, 2))) is not None
+
+    def _confirmed(self, square: Square, rgb: NDArray[np.uint8]) -> Pose | None:
         """The network sees a person in many things, but seldom the same one in a mirror too."""
         for _ in range(3):
-            if not _SMALLEST_SQUARE < square.side < 3 * max(moment.rgb.shape):
+            if not _SMALLEST_SQUARE < square.side < 3 * max(rgb.shape):
                 return None
-            pose = self._landmarker(moment.rgb, square)
+            pose = self._landmarker(rgb, square)
             if pose.presence < 0.2:
                 return None
             if not _is_off_centre(pose) and 0.8 < pose.body.side / square.side < 1.25:
@@ -212,8 +232,13 @@ class PersonSegmenter:
             square = pose.body
         if pose.presence < 0.8 or _is_off_centre(pose) or not _is_upright(pose):
             return None
-        mirror = self._landmarker(moment.rgb, pose.square, True)
+        mirror = self._landmarker(rgb, pose.square, True)
         return pose if mirror.presence > 0.8 and _iou(pose.logits > 0, mirror.logits > 0) > 0.7 else None
+
+
+def _square_around(blob: Figure, moment: _Moment) -> Square:
+    square = blob.middle + 0.5, blob.top + 1 + blob.height / 2, _SQUARE * blob.height
+    return Square(*(value * moment.detail for value in square))
 
 
 def _keep_at_edge(person: _Followed, moment: _Moment) -> bool:
@@ -236,7 +261,7 @@ def _sight(moment: _Moment) -> Sight:
     for first, second in combinations(moment.figures, 2):
         if overlap(first, second) > _TOUCHING:
             first.flaw = second.flaw = Cause.TOO_CLOSE
-    return Sight(moment.shot, moment.figures, fringe=moment.fringe)
+    return Sight(moment.shot, moment.figures, fringe=moment.fringe, turns=moment.turns)
 
 
 def _tiles(height: int, width: int, turn: int) -> list[Square]:

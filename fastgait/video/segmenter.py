@@ -26,6 +26,7 @@ class Sight:
     matte: NDArray[np.uint8] | None = None
     unreliable: bool = False  # the camera moves, and this segmenter needs it still
     fringe: Sequence[Figure] = ()  # what shows of people who are mostly out of the picture
+    turns: int | None = None  # quarter turns anticlockwise that would set the people upright, once known
 
     def drawn(self) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
         picture = self.shot.frame.rgb()

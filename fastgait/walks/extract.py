@@ -4,22 +4,24 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import UnreadableError
-from ..settings import FRAME_RATE, Settings
+from ..settings import BACKGROUND, FRAME_RATE, PERSON, Settings
 from ..sources import limits
 from ..sources.clips import Clip
 from ..sources.frames import Frame
-from ..sources.recordings import MaskBatch, open_recording
+from ..sources.recordings import MaskBatch, Recording, open_recording
 from ..sources.video import video_frames
 from ..video.background import BackgroundSegmenter
 from ..video.camera import with_camera_motion
 from ..video.causes import Cause
 from ..video.figure import Figure, figures_in, find_figures
+from ..video.mounting import Mounting
 from ..video.passes import is_one_pass, passes
 from ..video.segmenter import Segmenter
 from ..video.tracks import Track, Tracker
@@ -27,6 +29,8 @@ from .normalise import normalise, usual_interval
 from .walk import Walk
 
 SHORTEST_PASS_SECONDS = 0.6
+# A shorter stretch, or one that covers fewer heights, is a sway or a turn and not worth a notice.
+_NOTICED_SECONDS, _NOTICED_TRAVEL = 0.25, 0.15
 _FRAMES_REMEMBERED = 1000  # of whether the camera moved: more than the longest track has
 SegmenterMaker = Callable[[Iterable[Frame] | None], Segmenter]  # given the empty scene, if there is one
 
@@ -34,13 +38,15 @@ SegmenterMaker = Callable[[Iterable[Frame] | None], Segmenter]  # given the empt
 class Glimpse(NamedTuple):
     """One frame, for those who draw.
 
-    `draw` gives its RGB or grey picture, and the people's mask at that size.
+    `draw` gives its RGB or grey picture, and the people's mask at that size. When `attempt` rises, the
+    picture has been turned or stretched, and earlier glimpses are void.
     """
 
     number: int
     time: float
     source_height: float
     draw: Callable[[], tuple[NDArray[np.uint8], NDArray[np.bool_]]]
+    attempt: int = 0
 
 
 class LeftOut(NamedTuple):
@@ -49,9 +55,16 @@ class LeftOut(NamedTuple):
     last_frame: int
 
 
+class _RemountedError(Exception):
+    """The picture has been turned or stretched, so finding people must begin again."""
+
+
 @dataclass
 class Extraction:
-    """Iterate to get the walks as they end. Afterwards the other fields say what was left out, and why."""
+    """Iterate to get the walks as they end. The other fields say what was left out or assumed, and why.
+
+    `after_frame` lets the reader of an endless stream look at those as it goes.
+    """
 
     clip: Clip
     settings: Settings
@@ -59,21 +72,20 @@ class Extraction:
     frame_rate: float = FRAME_RATE
     make_segmenter: SegmenterMaker = BackgroundSegmenter
     watch: Callable[[Glimpse], None] | None = None
+    after_frame: Callable[[], None] | None = None
     frames: int = 0
     tracked: bool = False
     segmenter: str = ""
     problems: list[tuple[str, str]] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
     left_out: deque[LeftOut] = field(default_factory=partial(deque, maxlen=100))
     why_none: Cause = Cause.NO_USABLE_FRAME
     _unreliable: deque[tuple[int, bool]] = field(default_factory=partial(deque, maxlen=_FRAMES_REMEMBERED))
 
     def __iter__(self) -> Iterator[Walk]:
-        self.problems = list(self.clip.problems)
-        if not self.clip.files:
-            return
-        recording = open_recording(self.clip, self.frame_rate, self.problems)
+        recording = self._open()
         if recording.pictures:
-            yield from self._tracked(self._figures_in_pictures(recording.pictures))
+            yield from self._walks_in_pictures(recording.pictures)
         elif recording.masks and not recording.again:
             yield from self._tracked(self._figures_in_masks(self._watched(recording.masks)))
         elif recording.masks and recording.again:
@@ -83,6 +95,36 @@ class Extraction:
                 yield from self._tracked(self._figures_in_masks(recording.again()))
             elif walk := normalise(figures, self.settings, cropped=self.cropped):
                 yield walk
+
+    def _open(self) -> Recording:
+        self.problems, self.remarks = list(self.clip.problems), []
+        self.left_out.clear()
+        if not self.clip.files:
+            return Recording()
+        return open_recording(self.clip, self.frame_rate, self.problems, self.remarks.append)
+
+    def _walks_in_pictures(self, pictures: Iterator[Frame]) -> Iterator[Walk]:
+        """If the first walker shows the picture to be turned or stretched, a file is read again."""
+        first = next(pictures, None)
+        mounting, attempt = Mounting(first.size if first else (0, 0)), 0
+        pictures = chain([first] if first else [], pictures)
+        while True:
+            try:
+                for walk in self._tracked(self._figures_in_pictures(pictures, mounting, attempt)):
+                    if not mounting.settled:
+                        mounting.settled = True
+                        self.remarks += mounting.remarks()
+                    yield walk
+                break
+            except _RemountedError:
+                attempt += 1
+                if self.clip.is_live:
+                    self.left_out.append(LeftOut(Cause.NOT_UPRIGHT, 1, self._unreliable[-1][0]))
+                else:
+                    pictures = self._open().pictures or iter(())
+                self._unreliable.clear()
+        if attempt and self.clip.is_live:
+            self.why_none = Cause.NOT_UPRIGHT
 
     def _watched(self, batches: Iterator[MaskBatch]) -> Iterator[MaskBatch]:
         for batch in batches:
@@ -115,18 +157,24 @@ class Extraction:
             for number, time, mask in batch.frames():
                 yield figures_in(mask, None, number, time, batch.zoom), time
 
-    def _figures_in_pictures(self, frames: Iterator[Frame]) -> Iterator[tuple[list[Figure], float]]:
-        segmenter = self.make_segmenter(
-            video_frames(self.clip.empty_scene) if self.clip.empty_scene else None
-        )
+    def _figures_in_pictures(
+        self, frames: Iterator[Frame], mounting: Mounting, attempt: int
+    ) -> Iterator[tuple[list[Figure], float]]:
+        scene = self.clip.empty_scene
+        segmenter = self.make_segmenter(mounting.applied(video_frames(scene)) if scene else None)
         self.segmenter = segmenter.name
-        for sight in segmenter(with_camera_motion(frames)):
+        if segmenter.name not in (PERSON, BACKGROUND):
+            # A user's function may count on the frames as they are stored.
+            mounting.aspect = 1.0
+        for sight in segmenter(with_camera_motion(mounting.applied(frames))):
             frame = sight.shot.frame
             self._unreliable.append((frame.number, sight.unreliable))
+            if mounting.is_changed_by(sight):
+                raise _RemountedError
             for figure in sight.figures:
                 figure.offset = float(sight.shot.offset[0]) * frame.zoom / figure.zoom
             if self.watch:
-                self.watch(Glimpse(frame.number, frame.time, frame.size[0], sight.drawn))
+                self.watch(Glimpse(frame.number, frame.time, frame.size[0], sight.drawn, attempt))
             yield sight.figures, frame.time
 
     def _tracked(self, frames: Iterator[tuple[list[Figure], float]]) -> Iterator[Walk]:
@@ -135,13 +183,15 @@ class Extraction:
             self.frames += 1
             for track in tracker.see(figures, time):
                 yield from self._walks_in(track)
+            if self.after_frame:
+                self.after_frame()
         for track in tracker.finish():
             yield from self._walks_in(track)
         if self._share_unreliable(0, np.inf) > 0.4:
             self.why_none = Cause.MOVING_CAMERA
 
     def _walks_in(self, track: Track) -> Iterator[Walk]:
-        failures, walks = [], 0
+        failures, short, walks = [], [], 0
         for found in passes(track, trusted=self.segmenter != BackgroundSegmenter.name):
             if isinstance(found, Cause):
                 failures.append(found)
@@ -161,15 +211,18 @@ class Extraction:
                         if len(found) < 0.3 * len(track.figures) and self._mostly_cut(track)
                         else Cause.TOO_SHORT
                     )
+                    if _is_worth_a_notice(found):
+                        short.append(LeftOut(failures[-1], found[0].number, found[-1].number))
                     continue
                 walks += 1
                 yield walk
         if failures and not walks:
             self.why_none = max(self.why_none, *failures)
-            if track.figures[-1].time - track.figures[0].time > 2 * SHORTEST_PASS_SECONDS:
-                self.left_out.append(
-                    LeftOut(max(failures), track.figures[0].number, track.figures[-1].number)
-                )
+        first, last = track.figures[0], track.figures[-1]
+        if failures and not walks and last.time - first.time > 2 * SHORTEST_PASS_SECONDS:
+            self.left_out.append(LeftOut(max(failures), first.number, last.number))
+        else:
+            self.left_out += short
 
     @staticmethod
     def _mostly_cut(track: Track) -> bool:
@@ -178,3 +231,9 @@ class Extraction:
     def _share_unreliable(self, first: float, last: float) -> float:
         flags = [unreliable for number, unreliable in self._unreliable if first <= number <= last]
         return sum(flags) / max(len(flags), 1)
+
+
+def _is_worth_a_notice(figures: list[Figure]) -> bool:
+    first, last = figures[0], figures[-1]
+    travel = abs(last.place - first.place) / max(first.height, last.height)
+    return last.time - first.time >= _NOTICED_SECONDS and travel >= _NOTICED_TRAVEL
