@@ -11,11 +11,34 @@ from .causes import Cause
 from .figure import SMALLEST_HEIGHT, Figure, are_cropped
 from .tracks import Track
 
-_WALKING_SPEED = 0.2  # heights a second across the scene
+Series = NDArray[np.float64]
+
+# Travel is in heights of the figure, and speeds in heights a second across the scene.
+_WALKING_SPEED, _SPEED_SECONDS = 0.2, 0.3  # measured from so long before each frame to so long after
+# A slow walker all but stops between steps, so their speed is taken over longer, and they must get somewhere.
+_SLOWEST_SPEED, _SLOW_SECONDS = 0.06, 0.75
+_SLOW_PACE = 0.45  # the speed that someone slow passes in only a quarter of their frames
+_SOME_TRAVEL = 0.5
 _APPROACH_SPEED = 0.04  # relative change of height a second
-_CROWN, _NARROWEST_HEAD, _WIDEST_HEAD = 0.11, 0.09, 0.3  # as shares of the height
+_STEADY_APPROACH = 0.6  # the share of the height's variance that time explains
+_LASTING_SECONDS = 1.0  # to tell an approach, or walking in place
+_NOTICED_SECONDS = 0.8  # a briefer track that goes nowhere needs no explaining
+# How much the legs differ from their mean, as a share of their area. Less proof of travel asks for more.
+_STEPPING, _SWINGING, _STIRRING = 0.35, 0.25, 0.16
+
+# One person's shape, in shares of their height.
+_CROWN, _NARROWEST_HEAD, _WIDEST_HEAD = 0.11, 0.09, 0.3
+_SECOND_HEAD = 0.05  # the rows that must hold two thick pieces
 _FULLEST_FIGURE = 0.4  # as a share of the height squared
-_STEPPING, _STIRRING = 0.35, 0.16  # how much the legs differ from their mean, as a share of their area
+_GRAZING = 0.96  # of the usual height, for a figure whose soles touch the edge
+_BULK_RANGE = 0.65, 1.35  # of the usual bulk
+_MOSTLY_ALONE = 0.4  # of a track's frames
+
+# What makes a sequence of masks more than one pass.
+_RIVAL_AREA, _RIVAL_FRAMES = 0.1, (5, 10)  # a tenth of the frames, within these bounds
+_FRAGMENT = 0.6  # of the usual height
+_RETREAT = 0.8
+_LEAP, _RUNNING_SPEED = 0.5, 2.0
 
 
 def passes(track: Track, trusted: bool) -> Iterator[list[Figure] | Cause]:
@@ -30,19 +53,19 @@ def passes(track: Track, trusted: bool) -> Iterator[list[Figure] | Cause]:
     alone = [] if track.shared else [figure for figure in figures if known or _is_one_person(figure)]
     seen = [figure for figure in alone if figure.flaw is None]
     whole = seen if trusted and not known and seen and are_cropped(seen) else _whole(seen)
-    found = list(_runs(whole, trusted)) if len(alone) >= 0.4 * len(figures) else []
+    found = list(_runs(whole, trusted)) if len(alone) >= _MOSTLY_ALONE * len(figures) else []
     if known:
         found = [
             _of_steady_bulk(run) for run in found if _leg_motion(run) > _STIRRING and _mostly_one_person(run)
         ]
     yield from found
-    if found or (travel < 0.5 and seconds < 0.8):
+    if found or (travel < _SOME_TRAVEL and seconds < _NOTICED_SECONDS):
         return
-    if len(alone) < 0.4 * len(figures) and (travel > 0.5 or known):
+    if len(alone) < _MOSTLY_ALONE * len(figures) and (travel > _SOME_TRAVEL or known):
         yield Cause.TOO_CLOSE
     elif len(seen) < 0.5 * len(alone):
         yield Cause.HIDDEN
-    elif len(whole) < 0.5 * len(seen) and (travel > 0.5 or known):
+    elif len(whole) < 0.5 * len(seen) and (travel > _SOME_TRAVEL or known):
         yield Cause.CUT_OFF
     elif travel < _WALKING_SPEED * seconds:
         yield Cause.STANDING if trusted else Cause.NO_CROSSING
@@ -52,7 +75,8 @@ def _of_steady_bulk(figures: list[Figure]) -> list[Figure]:
     """Leave out frames in which something that passes by has joined the figure, or hides part of it."""
     bulks = np.array([np.count_nonzero(figure.crop > 127) / figure.height**2 for figure in figures])
     shares = bulks / np.sort(bulks)[len(bulks) // 2]
-    return [figure for figure, share in zip(figures, shares, strict=True) if 0.65 < share < 1.35]
+    low, high = _BULK_RANGE
+    return [figure for figure, share in zip(figures, shares, strict=True) if low < share < high]
 
 
 def _mostly_one_person(figures: list[Figure]) -> bool:
@@ -69,7 +93,8 @@ def _is_one_person(figure: Figure) -> bool:
     rows, columns = np.nonzero(np.diff(inside[: height // 3], axis=1))
     thick = np.bincount(rows[::2], columns[1::2] - columns[::2] > _NARROWEST_HEAD * height)
     return bool(
-        np.count_nonzero(thick > 1) < 0.05 * height and np.count_nonzero(inside) < _FULLEST_FIGURE * height**2
+        np.count_nonzero(thick > 1) < _SECOND_HEAD * height
+        and np.count_nonzero(inside) < _FULLEST_FIGURE * height**2
     )
 
 
@@ -81,7 +106,7 @@ def _whole(figures: list[Figure]) -> list[Figure]:
 
     figures = [figure for figure in figures if not (figure.touches[2] or loses_head(figure))]
     clear = [figure.height for figure in figures if not figure.touches[1]]
-    full = 0.96 * np.median(clear) if 3 <= len(clear) <= len(figures) / 2 else np.inf
+    full = _GRAZING * np.median(clear) if 3 <= len(clear) <= len(figures) / 2 else np.inf
     return [figure for figure in figures if not figure.touches[1] or figure.height >= full]
 
 
@@ -90,36 +115,59 @@ def _runs(figures: list[Figure], trusted: bool) -> Iterator[list[Figure]]:
     if len(figures) < 3:
         return
     times, places, heights = np.array([(f.time, f.place, f.height) for f in figures]).T
-    before, after = (np.clip(times + shift, times[0], times[-1]) for shift in (-0.3, 0.3))
-    speeds = (np.interp(after, times, places) - np.interp(before, times, places)) / (after - before)
-    directions = np.sign(speeds) * (np.abs(speeds) > _WALKING_SPEED * np.median(heights))
+    positions = places / np.median(heights)
+    speeds = _speeds(times, positions, _SPEED_SECONDS)
+    directions = np.where(np.abs(speeds) > _WALKING_SPEED, np.sign(speeds), 0)
     # Someone who comes toward the camera sways and drifts, which is no change of direction.
-    if (
-        trusted
-        and np.abs(speeds).mean() < _WALKING_SPEED * np.median(heights)
-        and _approaches(times, heights)
-    ):
-        directions[:] = 0
+    if np.abs(speeds).mean() < _WALKING_SPEED and _approaches(times, heights):
+        if trusted:
+            directions[:] = 0
+    else:
+        for direction, picked in _slow_crossings(times, positions, speeds):
+            if _leg_motion([figures[index] for index in picked]) > _STIRRING:
+                directions[picked] = direction
     if 4 * sum(figure.adrift for figure in figures) > len(figures):
-        near = np.abs(times[:, None] - times) < 0.3
+        near = np.abs(times[:, None] - times) < _SPEED_SECONDS
         directions = np.round(near @ [figure.heading for figure in figures] / near.sum(axis=1))
-    for direction, run in groupby(range(len(figures)), key=directions.__getitem__):
-        picked = list(run)
-        chosen, lasting = [figures[index] for index in picked], times[picked[-1]] - times[picked[0]] > 1
+    for direction, picked in _alike(directions):
+        chosen = [figures[index] for index in picked]
+        lasting = times[picked[-1]] - times[picked[0]] > _LASTING_SECONDS
         in_place = trusted and (lasting or len(picked) == len(figures)) and _leg_motion(chosen) > _STEPPING
         if (
-            (direction and (not chosen[0].adrift or _leg_motion(chosen) > 0.25))
+            (direction and (not chosen[0].adrift or _leg_motion(chosen) > _SWINGING))
             or in_place
             or _approaches(times[picked], heights[picked])
         ):
             yield chosen
 
 
-def _approaches(times: NDArray[np.float64], heights: NDArray[np.float64]) -> bool:
-    if times[-1] - times[0] < 1:
+def _speeds(times: Series, positions: Series, reach: float) -> Series:
+    before, after = (np.clip(times + shift, times[0], times[-1]) for shift in (-reach, reach))
+    return np.asarray(
+        (np.interp(after, times, positions) - np.interp(before, times, positions)) / (after - before)
+    )
+
+
+def _alike(directions: Series) -> Iterator[tuple[float, list[int]]]:
+    """Each stretch of one direction, and its frames."""
+    for direction, run in groupby(range(len(directions)), key=directions.__getitem__):
+        yield direction, list(run)
+
+
+def _slow_crossings(times: Series, positions: Series, speeds: Series) -> Iterator[tuple[float, list[int]]]:
+    """The stretches in which someone goes one way, too slowly for `speeds` to show it in every frame."""
+    steady = _speeds(times, positions, _SLOW_SECONDS)
+    for direction, picked in _alike(np.where(np.abs(steady) > _SLOWEST_SPEED, np.sign(steady), 0)):
+        travel = direction * (positions[picked[-1]] - positions[picked[0]])
+        if travel > _SOME_TRAVEL and np.percentile(np.abs(speeds[picked]), 75) < _SLOW_PACE:
+            yield direction, picked
+
+
+def _approaches(times: Series, heights: Series) -> bool:
+    if times[-1] - times[0] < _LASTING_SECONDS:
         return False
     growth = np.polyfit(times, np.log(heights), 1)[0]
-    return bool(abs(growth) > _APPROACH_SPEED and np.corrcoef(times, heights)[0, 1] ** 2 > 0.6)
+    return bool(abs(growth) > _APPROACH_SPEED and np.corrcoef(times, heights)[0, 1] ** 2 > _STEADY_APPROACH)
 
 
 def _leg_motion(figures: list[Figure]) -> float:
@@ -134,10 +182,10 @@ def is_one_pass(figures: list[Figure]) -> bool:
     if len(figures) < 10 or are_cropped(figures):
         return True
     rivals, times, middles, heights = np.array([(f.rival, f.time, f.middle, f.height) for f in figures]).T
-    if np.count_nonzero(rivals > 0.1) >= max(5, 0.1 * min(len(figures), 100)):
+    if np.count_nonzero(rivals > _RIVAL_AREA) >= np.clip(len(figures) / 10, *_RIVAL_FRAMES):
         return False
-    places, whole = middles / np.median(heights), heights > 0.6 * np.median(heights)
+    places, whole = middles / np.median(heights), heights > _FRAGMENT * np.median(heights)
     places, times = places[whole], times[whole]
     retreats = (np.maximum.accumulate(places) - places).max(), (places - np.minimum.accumulate(places)).max()
-    leaps = np.abs(np.diff(places)) > 0.5 + 2 * np.diff(times)
-    return bool(min(retreats) < 0.8 and not leaps.any())
+    leaps = np.abs(np.diff(places)) > _LEAP + _RUNNING_SPEED * np.diff(times)
+    return bool(min(retreats) < _RETREAT and not leaps.any())
