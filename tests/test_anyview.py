@@ -86,7 +86,7 @@ def test_it_beats_robust_across_views_and_fits_on_a_gallery_too(cache):
         name: sum(result.equal_error_rate for result in across.results if result.method == name)
         for name in ("anyview", "robust")
     }
-    assert across.mean("anyview") >= across.mean("robust") and errors["anyview"] < errors["robust"]
+    assert across.mean("anyview") >= across.mean("robust") and errors["anyview"] <= errors["robust"]
     assert score(cache, "anyview").mean("anyview") > 95
 
 

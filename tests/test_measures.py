@@ -2,18 +2,35 @@
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
+from PIL import Image, ImageDraw
 
-from fastgait import FastgaitError, Settings, build_cache, measure, normalise_walk, score
+from bench.cadence import HELD_OUT, agreement, cadences
+from fastgait import (
+    FastgaitError,
+    Measures,
+    Settings,
+    Walk,
+    build_cache,
+    measure,
+    normalise_walk,
+    read_walks,
+    score,
+)
+from fastgait.experiments import training
+from fastgait.kernels.legs import leg_profiles
 from fastgait.matchers.algebra import class_means, contrasts
 from fastgait.matchers.gabor import gabor_magnitudes
 from fastgait.matchers.masks import PairMasked
 from fastgait.matchers.matcher import Training
+from fastgait.methods.registry import METHODS
 from fastgait.methods.wagg_nixon import fit_body
 from fastgait.synthetic import Walker
+from fastgait.walks.cycles import period_by_burg, period_by_minima
 
 from .helpers import run
 from .manual import hold, rows
@@ -64,6 +81,160 @@ def test_what_a_view_cannot_show_is_none():
         assert normalise_walk(frames).measures().cadence is None
     with pytest.raises(FastgaitError, match="in metres"):
         walk.measures(172)
+
+
+def at_cadence(walker, cadence, steps, width=420):
+    """A crossing filmed at 25 frames a second, as if the walker took so many steps a minute."""
+    rate = 25 * (120 / cadence) / walker.traits["cycle"]
+    return walker.silhouettes(round(steps * 25 * 60 / cadence), (100, width), height=80, frame_rate=rate)
+
+
+@pytest.mark.parametrize("view", [90, 50])
+@pytest.mark.parametrize("cadence", [35, 50, 160, 220])
+def test_any_pace_is_measured_and_is_one_pass(cadence, view):
+    walker = Walker(cadence, view=view)
+    frames = at_cadence(walker, cadence, 5, 260)
+    # The second crossing makes the tracker find the passes.
+    walks = read_walks(np.concatenate([frames, 0 * frames[:20], frames[:, :, ::-1]]))
+    assert [len(walk) for walk in walks] == pytest.approx([len(frames)] * 2, rel=0.05)
+    for found in (walks[0].measures(), normalise_walk(frames).measures()):
+        assert found.cadence == pytest.approx(cadence, rel=0.03)
+        if view == 90:
+            assert found.stride == pytest.approx(walker.speed * walker.traits["cycle"], rel=0.08)
+            assert len(found.step_times) >= 3
+            assert found.step_times == pytest.approx([60 / cadence] * len(found.step_times), rel=0.12)
+
+
+@pytest.fixture(scope="module")
+def crossing():
+    return normalise_walk(frames_of(Walker(1)))
+
+
+@pytest.mark.parametrize("count", range(8, 34, 2))
+def test_a_short_walk_gives_the_right_cadence_or_none(crossing, count):
+    short = Walk(crossing.silhouettes[:count], crossing.times[:count], crossing.numbers[:count])
+    assert short.period() in (None, pytest.approx(crossing.period(), rel=0.05))
+    assert short.period() or count < 28
+
+
+def test_long_walks_uneven_clocks_and_gaps(crossing):
+    walker = Walker(1)
+    cycle = normalise_walk(
+        walker.silhouettes(50, (100, 200), height=80, frame_rate=50 / walker.traits["cycle"])
+    )
+    random = np.random.default_rng(0)
+    for seconds, share in ((3, 0.4), (30, 0.5), (11, 1)):
+        numbers = np.flatnonzero(random.random(50 * seconds) < share)
+        walk = Walk(cycle.silhouettes[numbers % 50], numbers / 40, numbers, interval=1 / 40)
+        assert walk.period() == pytest.approx(50 / 40, rel=0.01)
+
+
+def test_frames_that_a_recorder_lost_unsaid_are_allowed_for(crossing):
+    """A tenth of them, which would read as 11% too quick."""
+    kept = np.delete(np.arange(60), [9, 10, 11, 29, 30, 36])
+    found, whole = normalise_walk(frames_of(Walker(1))[kept]).measures(), crossing.measures()
+    assert (found.cadence, found.speed) == pytest.approx((whole.cadence, whole.speed), rel=0.05)
+
+
+def test_a_clock_that_is_guessed_gives_no_measures():
+    walk = normalise_walk(frames_of(Walker(1), rate=25 / 4))
+    assert walk.period() and not walk.timed and walk.measures() == Measures()
+
+
+@pytest.mark.parametrize("share", [0.4, 0.65, 1.6])
+def test_travel_that_the_legs_contradict_gives_no_stride(crossing, share):
+    """As when a camera pans along a wall that is too plain to show it."""
+    found = replace(crossing, places=share * crossing.places).measures()
+    assert found.cadence == crossing.measures().cadence and found.stride is found.speed is None
+
+
+def test_a_figure_without_its_head_gives_no_stride(crossing):
+    frames = frames_of(Walker(1))
+    for frame in frames:
+        frame[: frame.any(axis=1).argmax() + 20] = 0
+    found = normalise_walk(frames).measures()
+    assert found.cadence == pytest.approx(crossing.measures().cadence, rel=0.02) and found.stride is None
+
+
+def exercise(pose, frames=90, period=30):
+    """Frames of a stick figure. `pose` gives its hip and both legs' knees and ankles at each phase."""
+    random, images = np.random.default_rng(0), []
+    for time in np.arange(frames) / period:
+        (x, y), *legs = np.array(pose(time, 0.5 - 0.5 * np.cos(2 * np.pi * time))) + random.normal(
+            size=(5, 2)
+        )
+        images.append(Image.new("L", (480, 240)))
+        pen = ImageDraw.Draw(images[-1])
+        for knee, ankle in (legs[:2], legs[2:]):
+            pen.line([x, y, *knee, *ankle], 255, 14)
+        pen.rectangle([x - 15, y - 56, x + 15, y + 4], 255)
+        pen.ellipse([x - 10, y - 80, x + 10, y - 55], 255)
+    return np.array(images)
+
+
+def hop(time, out):
+    x, lag = 60 + 120 * time, np.sin(2 * np.pi * time)
+    return [(x, 135 - 15 * out), *[(x + 9 * out, 178 - 15 * out), (x - 9 * lag, 220 - 15 * out)] * 2]
+
+
+EXERCISES = {
+    "star jumps": lambda _, out: [
+        (240, 135),
+        (232 - 17 * out, 178),
+        (232 - 34 * out, 220),
+        (248 + 17 * out, 178),
+        (248 + 34 * out, 220),
+    ],
+    "squats": lambda _, out: [
+        (240 - 15 * out, 135 + 30 * out),
+        *[(240 + 25 * out, 178 + 8 * out), (240, 220)] * 2,
+    ],
+    "kicks": lambda _, out: [
+        (240, 135),
+        (240, 178),
+        (240, 220),
+        (240 + 22 * out, 176),
+        (240 + 50 * out, 220 - 18 * out),
+    ],
+    "hops": hop,
+}
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_other_rhythms_have_no_cadence(name):
+    assert normalise_walk(exercise(EXERCISES[name])).measures() == Measures()
+
+
+def test_noise_has_no_period():
+    random = np.random.default_rng(0)
+    for count in random.integers(1, 80, 30):
+        times = random.choice([1e-6, 0.01, 0.04, 1, 300]) * (random.random(count) + 0.01).cumsum()
+        walk = Walk(random.integers(0, 256, (count, 128, 100), np.uint8), times, np.arange(count))
+        assert walk.period() is None and walk.weights().sum() == pytest.approx(1)
+
+
+def test_leg_profiles_match_their_definition(crossing):
+    rows = crossing.silhouettes[:5, 64::2].astype(float)
+    for frame, found in zip(rows, leg_profiles(crossing.silhouettes[:5])[0], strict=True):
+        edges = np.average(np.arange(100) + 0.5, weights=frame.sum(axis=0)) + np.arange(-46, 47, 4)
+        running = np.pad(frame.reshape(8, 4, 100).sum(axis=1)[3:].cumsum(axis=1), ((0, 0), (1, 0)))
+        expected = [
+            np.interp(edges, range(101), band) - band[-1] * np.arange(0.5, 24) / 24 for band in running
+        ]
+        np.testing.assert_allclose(found, np.ravel(expected), atol=0.01)
+
+
+def test_the_papers_estimators_can_be_asked_for(crossing):
+    for name, estimate in (("minima", period_by_minima), ("burg", period_by_burg)):
+        assert crossing.period(name) == estimate(crossing.times, crossing.signal) != crossing.period()
+    with pytest.raises(FastgaitError, match="estimator"):
+        crossing.weights("maxima")
+
+
+def test_a_model_of_the_templates_first_version_still_serves():
+    released = '{"algorithms": 1, "centre": "head", "frames": "balanced"}'
+    (part,) = METHODS["anyview"].parts
+    assert f"{released} {part.matcher.version}" in training._signatures(METHODS["anyview"])[1:]
 
 
 def test_the_command_gives_a_result_for_each_pass(tmp_path):
@@ -144,18 +315,29 @@ def test_contrasts_have_the_scatter_within_classes():
 
 
 @pytest.mark.realdata
-def test_cadence_agrees_between_cameras_and_quick_walks_are_faster():
-    cadences, speeds = defaultdict(dict), defaultdict(list)
-    for folder in ("casia-b", "casia-b-oblique"):
-        for label, walk in casia_walks(folder, range(63, 125)):
-            cadences[label.subject, label.take][label.view] = walk.measures().cadence or np.nan
-    ratios = np.array(
-        [[one.get(view, np.nan) / one["090"] for one in cadences.values()] for view in ("054", "126")]
+def test_cadence_agrees_between_cameras():
+    folders = (
+        [DATA / "casia-b-all"]
+        if (DATA / "casia-b-all").is_dir()
+        else [DATA / "casia-b", DATA / "casia-b-oblique"]
     )
-    (published,) = [
-        cells[0] for check, cells in rows("docs/measure.md", "Check").items() if "CASIA-B" in check
-    ]
-    hold(100 * np.mean(np.abs(ratios - 1) < published[0] / 100, axis=1), published[1:3], len(cadences))
+    found, published = cadences(folders, HELD_OUT), rows("docs/measure.md", "View")
+    for view in set(found) - {"090"}:
+        hold(100 * np.array(agreement(found, view)), np.ravel(published[view][:2]), len(found[view]))
+
+
+@pytest.mark.realdata
+def test_real_walks_at_any_pace():
+    for _, walk in casia_walks(subjects=[64, 70]):
+        for cadence in (35, 55, 180, 220):
+            slower = walk.measures().cadence / cadence
+            paced = replace(walk, times=slower * walk.times, interval=slower * walk.interval)
+            assert paced.measures().cadence == pytest.approx(cadence, rel=0.02)
+
+
+@pytest.mark.realdata
+def test_quick_walks_are_faster():
+    speeds = defaultdict(list)
     for result in measure(DATA / "casia-c.zip").results:
         speeds[result["clip"][-8:-2]].append(result["speed"] or np.nan)
     assert all(np.nanmin(speeds[f"{n:03d}/fq"]) > np.nanmax(speeds[f"{n:03d}/fs"]) for n in range(1, 11))

@@ -60,7 +60,7 @@ def train(
     arrays = matcher.learned()
     about = {
         "method": anyview.METHOD.name,
-        "signature": _signature(anyview.METHOD),
+        "signature": _signatures(anyview.METHOD)[0],
         "id": hashlib.sha256(arrays["explained_"].tobytes()).hexdigest()[:16],
         "people": int(people.max()) + 1,
         "walks": len(picked),
@@ -70,14 +70,16 @@ def train(
     return Path(out)
 
 
-def _signature(method: Method) -> str:
+def _signatures(method: Method) -> list[str]:
+    """That of a model trained today, then those of earlier ones that still serve."""
     (part,) = method.parts
-    return f"{part.template.signature(Settings())} {part.matcher.version}"
+    templates = part.template, *part.template.stand_ins
+    return [f"{template.signature(Settings())} {part.matcher.version}" for template in templates]
 
 
 def method_of(trained: Trained, origin: Path) -> Method:
     method = METHODS.get(trained.about["method"])
-    if method is None or trained.about["signature"] != _signature(method):
+    if method is None or trained.about["signature"] not in _signatures(method):
         raise FastgaitError(
             f"The model in {origin} is of another version of its method. Train again, "
             "and give it with --model."

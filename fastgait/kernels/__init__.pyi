@@ -1,4 +1,5 @@
 from .averages import weighted_sum as weighted_sum
+from .cadence import gait_cycle as gait_cycle
 from .components import label_masks as label_masks
 from .cutout import cut_out as cut_out
 from .differences import absolute_differences as absolute_differences

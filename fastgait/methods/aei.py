@@ -18,4 +18,4 @@ def aei(walk: Walk) -> Image:
     return to_levels(total)
 
 
-METHOD = Method("aei", (Part(Template("aei", aei), Locality()),))
+METHOD = Method("aei", (Part(Template("aei", aei).revised(), Locality()),))

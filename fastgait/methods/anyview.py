@@ -7,7 +7,6 @@ from .. import kernels
 from ..matchers.algebra import bell
 from ..matchers.anyview import POWER, AnyView
 from ..settings import FRAME_RATE
-from ..walks.measures import stance
 from ..walks.walk import Walk
 from .levels import Image
 from .method import Method, Part, Template
@@ -33,7 +32,7 @@ def _wave(values: NDArray[np.float64], interval: float) -> NDArray[np.float64]:
 
 def _opening(walk: Walk) -> NDArray[np.float64]:
     """Near 1 while the legs part, and near 0 while they close. Head-on, only their area tells."""
-    spread = walk.shared(stance)
+    spread = walk.stance
     apart = _wave(spread, walk.interval) * min(spread.std() / _SWING, 1) + 0.5 * _wave(
         walk.signal, walk.interval
     )
@@ -58,4 +57,4 @@ def edge_channels(walk: Walk) -> Image:
     return np.asarray(255 * pooled ** np.float32(POWER) + 0.5, np.uint8).swapaxes(2, 3)
 
 
-METHOD = Method("anyview", (Part(Template("anyview", edge_channels), AnyView()),))
+METHOD = Method("anyview", (Part(Template("anyview", edge_channels).revised(), AnyView()),))

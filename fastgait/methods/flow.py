@@ -1,6 +1,5 @@
 """The motion intensity and direction images of Bashir, Xiang and Gong."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -22,7 +21,7 @@ def figures(walk: Walk, start: int, stop: int) -> Image:
 
 
 def _descriptors(walk: Walk) -> Image:
-    weights = walk.pair_weights("burg")
+    weights = walk.pair_weights()
     floors = np.diff(walk.times) * FRAME_RATE * walk.settings.still_below
     total = np.zeros((len(_NAMES), HEIGHT, FLOW_WIDTH), np.float32)
     for pairs in walk.stretches():
@@ -46,7 +45,7 @@ def _equation_1(fusion_lambda: float) -> list[float]:
 
 def _template(index: int) -> Template:
     first = Template(_NAMES[index], partial(_image, index), ("flow_quality",), uses_grey=True)
-    return replace(first, depends_on=("flow_quality", "still_below"), version=2, stand_in=first)
+    return first.revised(depends_on=("flow_quality", "still_below")).revised()
 
 
 SINGLE_IMAGES = [

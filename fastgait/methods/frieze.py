@@ -23,4 +23,4 @@ def frieze(walk: Walk) -> Image:
     return np.mean([pattern(walk.masks[cycle]) for cycle in walk.cycles], axis=0).round().astype(np.uint8)
 
 
-METHOD = Method.of(Template("frieze", frieze))
+METHOD = Method.of(Template("frieze", frieze).revised())

@@ -11,6 +11,6 @@ def gei(walk: Walk) -> Image:
     return to_levels(walk.average(walk.silhouettes) / 255)
 
 
-GEI = Template("gei", gei)
+GEI = Template("gei", gei).revised()
 METHOD = Method.of(GEI)
 DIRECT = Method("tm", (Part(GEI, Direct()),))

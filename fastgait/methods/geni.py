@@ -13,4 +13,4 @@ def geni(walk: Walk) -> Image:
     return to_levels(-lit * np.log2(lit) - (1 - lit) * np.log2(1 - lit))
 
 
-METHOD = Method.of(Template("geni", geni))
+METHOD = Method.of(Template("geni", geni).revised())

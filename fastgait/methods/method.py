@@ -3,7 +3,7 @@
 import copy
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,8 @@ from ..walks.walk import Walk
 class Template:
     """One array for each walk. Raise `version` whenever its values change, so stored ones are made again.
 
-    `stand_in` is an earlier version, near enough to serve in a gallery that cannot make one again.
+    `stand_ins` are earlier versions, oldest first, near enough to serve in a gallery that cannot make one
+    again, and for what was fitted on them.
     """
 
     name: str
@@ -30,7 +31,16 @@ class Template:
     depends_on: tuple[str, ...] = ()  # settings, besides those that shape every walk
     version: int = 1
     uses_grey: bool = False
-    stand_in: "Template | None" = None
+    stand_ins: tuple["Template", ...] = ()
+
+    def revised(self, **changes: Any) -> "Template":
+        """The next version, for which this one and its own stand-ins serve."""
+        return replace(self, version=self.version + 1, stand_ins=(*self.stand_ins, self), **changes)
+
+    @property
+    def stand_in(self) -> "Template | None":
+        """The oldest."""
+        return self.stand_ins[0] if self.stand_ins else None
 
     def signature(self, settings: Settings) -> str:
         """Equal for templates that were made in the same way."""

@@ -27,4 +27,4 @@ def sst(walk: Walk) -> Image:
     return to_levels(np.mean([walk.masks[cycle].all(axis=0) for cycle in walk.cycles], axis=0))
 
 
-METHOD = Method("msct-sst", (Part(Template("msct", msct)), Part(Template("sst", sst))))
+METHOD = Method("msct-sst", (Part(Template("msct", msct).revised()), Part(Template("sst", sst).revised())))

@@ -19,4 +19,4 @@ def msi(walk: Walk) -> Image:
     return to_levels(np.mean([fading(walk.masks[cycle], 1 / 255) for cycle in walk.cycles], axis=0))
 
 
-METHOD = Method.of(Template("msi", msi))
+METHOD = Method.of(Template("msi", msi).revised())

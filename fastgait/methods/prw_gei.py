@@ -1,7 +1,5 @@
 """The Poisson random walk GEI of Yogarajah, Condell and Prasad."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -37,9 +35,7 @@ def prw_sweep(walk: Walk) -> Image:
     return _thin_parts(walk, PSI_SWEEP)
 
 
-_STACK = Template("prw-sweep", prw_sweep, version=2)
-_FIRST = Template("prw-gei", prw_gei, ("psi_threshold",))
-METHOD = Method(
-    "prw-gei", (Part(replace(_FIRST, version=2, stand_in=_FIRST), Subspace(by_angle=True)),), psi_stack=_STACK
-)
+_STACK = Template("prw-sweep", prw_sweep, version=2).revised()
+_TEMPLATE = Template("prw-gei", prw_gei, ("psi_threshold",)).revised().revised()
+METHOD = Method("prw-gei", (Part(_TEMPLATE, Subspace(by_angle=True)),), psi_stack=_STACK)
 SWEEP = Method(_STACK.name, (), extra=(_STACK,))

@@ -45,8 +45,8 @@ def _cycles(walk: Walk) -> Image:
     return walk.shared(edge_directions)[1:]
 
 
-EDGES = Template("robust", _whole)
-_PART = Part(EDGES, Strips(), Template("robust-cycles", _cycles))
+EDGES = Template("robust", _whole).revised()
+_PART = Part(EDGES, Strips(), Template("robust-cycles", _cycles).revised())
 # From place to place, the network's outline of the feet changes more than that of the torso.
 _OUTLINED = Method(
     "robust",

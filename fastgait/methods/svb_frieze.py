@@ -18,5 +18,5 @@ def svb_frieze(walk: Walk) -> Image:
     return np.mean(patterns, axis=0).round().astype(np.uint8)
 
 
-_FRIEZE = Template("svb-frieze", svb_frieze)
+_FRIEZE = Template("svb-frieze", svb_frieze).revised()
 METHOD = Method("svb-frieze", (Part(_FRIEZE), Part(_FRIEZE, Symmetry())), fusion=lambda _: (1, 0.2))

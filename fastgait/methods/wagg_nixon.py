@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..matchers.weighted import Weighted
-from ..walks.measures import cycle_time, stance
 from ..walks.walk import Walk
 from .method import Method, Part, Template
 
@@ -73,11 +72,11 @@ def fit_body(walk: Walk) -> Body:
 
     middle = np.flatnonzero(np.abs(walk.times - walk.times[len(walk) // 2]) <= _LONGEST_SECONDS / 2)
     pace, times = (
-        2 * np.pi / (walk.shared(cycle_time) or _USUAL_CYCLE),
+        2 * np.pi / (walk.period() or _USUAL_CYCLE),
         walk.times[middle] - walk.times[middle].mean(),
     )
     # The legs are farthest apart at about heel strike.
-    apart = walk.shared(stance)[middle]
+    apart = walk.stance[middle]
     phase = float(np.angle((apart - apart.mean()) @ np.exp(-2j * pace * times))) / 2
     # The frames that are fitted cover a step evenly.
     order = np.argsort((pace * times) % np.pi, kind="stable")
@@ -109,4 +108,4 @@ def signature(walk: Walk) -> Floats:
     return np.r_[body.terms, body.cycle].round(6)
 
 
-METHOD = Method("wagg-nixon", (Part(Template("wagg-nixon", signature), Weighted()),))
+METHOD = Method("wagg-nixon", (Part(Template("wagg-nixon", signature).revised(), Weighted()),))

@@ -1,4 +1,4 @@
-"""Gait cycles from the lower-half pixel count, which peaks once a step. A cycle is two steps.
+"""Where steps begin, how frames are weighted, and the papers' own estimators of a cycle, which is two steps.
 
 All times are in seconds, so results do not depend on the frame rate.
 """
@@ -15,48 +15,52 @@ from ..settings import Frames
 Series = NDArray[np.float64]
 Estimator = Literal["minima", "burg"]
 
-SHORTEST_STEP, LONGEST_STEP = 0.32, 1.0
+_SHORTEST_STEP, _LONGEST_STEP = 0.32, 1.0  # that the papers' estimators look for
 _USUAL_STEP = 0.53
 _UNRELATED_FRAMES = 0.95  # the change between frames over that between any two
 _TICK = 0.04
 _BURG_MEMORY = 0.4
 _BINOMIAL = np.array([1, 4, 6, 4, 1]) / 16
-_FREQUENCIES = np.linspace(1 / LONGEST_STEP, 1 / SHORTEST_STEP, 256)
+_FREQUENCIES = np.linspace(1 / _LONGEST_STEP, 1 / _SHORTEST_STEP, 256)
 
 
-def _on_a_clock(times: Series, signal: Series) -> tuple[Series, Series]:
+def _on_a_clock(times: Series, signal: Series, tick: float = _TICK) -> tuple[Series, Series]:
     """The signal at even ticks, gaps bridged, with its mean removed."""
-    ticks = np.arange(times[0], times[-1] + _TICK / 2, _TICK)
+    ticks = np.arange(times[0], times[-1] + tick / 2, tick)
     values = np.interp(ticks, times, signal)
     return ticks, values - values.mean()
 
 
-def step_minima(times: Series, signal: Series) -> Series:
-    """When the legs pass each other: the signal's deep minima, to a fraction of a frame."""
-    ticks, values = _on_a_clock(times, signal)
+def step_minima(times: Series, signal: Series, period: float | None = None) -> Series:
+    """The deep minima of a signal that dips once a step, to a fraction of a frame.
+
+    Smoothing and spacing follow the cycle's `period`, or else a usual one.
+    """
+    tick = _TICK * period / (2 * _USUAL_STEP) if period else _TICK
+    ticks, values = _on_a_clock(times, signal, tick)
     smooth = np.convolve(values.take(np.arange(-2, values.size + 2), mode="clip"), _BINOMIAL, mode="valid")
     before, own, after = smooth[:-2], smooth[1:-1], smooth[2:]
     dips = np.flatnonzero((own < before) & (own <= after) & (own < 0))
     kept: list[int] = []
     for dip in dips[np.argsort(own[dips], kind="stable")].tolist():
-        if all(abs(dip - other) * _TICK >= SHORTEST_STEP for other in kept):
+        if all(abs(dip - other) * _TICK >= _SHORTEST_STEP for other in kept):
             kept.append(dip)
     kept.sort()
     offsets = (before[kept] - after[kept]) / (2 * (before[kept] - 2 * own[kept] + after[kept]))
-    return ticks[1:-1][kept] + offsets * _TICK
+    return ticks[1:-1][kept] + offsets * tick
 
 
 def period_by_minima(times: Series, signal: Series) -> float | None:
     """The PRW paper's estimator: twice the median distance between neighbouring minima."""
     steps = np.diff(step_minima(times, signal))
-    steps = steps[steps <= LONGEST_STEP]
+    steps = steps[steps <= _LONGEST_STEP]
     return 2 * statistics.median(steps.tolist()) if steps.size else None
 
 
 def period_by_burg(times: Series, signal: Series) -> float | None:
     """The flow paper's estimator: the peak of the maximum-entropy spectrum, by Burg's recursion."""
     values = _on_a_clock(times, signal)[1]
-    if values.size * _TICK < 2 * SHORTEST_STEP or not values.any():
+    if values.size * _TICK < 2 * _SHORTEST_STEP or not values.any():
         return None
     peak = kernels.burg_peak(values, min(round(_BURG_MEMORY / _TICK), values.size // 3), _TICK * _FREQUENCIES)
     return 2 / float(_FREQUENCIES[peak]) if 0 < peak < _FREQUENCIES.size - 1 else None

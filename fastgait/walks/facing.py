@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..settings import WIDTH
-from .walk import leg_spread
+from .view import NO_SIDES, leg_spread
 
-_HEAD_ON = 7.6  # a leg spread below which there is no left or right
 _SOLES, _THIGHS, _SHINS = slice(120, 128), slice(80, 96), slice(104, 112)
 _LONGEST_SLIDE = 8  # pixels a frame
 _MOTION_WEIGHT = 8.0
@@ -24,7 +23,7 @@ def faces_right(silhouettes: NDArray[np.uint8], linked: NDArray[np.bool_]) -> bo
         silhouettes[:, rows].sum(axis=1, dtype=np.uint16) for rows in (_THIGHS, _SHINS, _SOLES)
     )
     cue = _trailing(thighs.sum(axis=0), shins.sum(axis=0)) + _MOTION_WEIGHT * _sliding(soles, linked)
-    return cue < 0 and len(silhouettes) > 3 and leg_spread(silhouettes) > _HEAD_ON
+    return cue < 0 and len(silhouettes) > 3 and leg_spread(silhouettes) > NO_SIDES
 
 
 def energy_faces_right(gei: NDArray[np.uint8], right: NDArray[np.uint8], left: NDArray[np.uint8]) -> bool:
@@ -32,7 +31,7 @@ def energy_faces_right(gei: NDArray[np.uint8], right: NDArray[np.uint8], left: N
     moving = [float(image[_SOLES].sum()) for image in (right, left)]
     sliding = (moving[0] - moving[1]) / max(sum(moving), 1)
     cue = _trailing(gei[_THIGHS].sum(axis=0), gei[_SHINS].sum(axis=0)) + _MOTION_WEIGHT * sliding
-    return cue < 0 and leg_spread(np.where(gei[None] > 25, 255, 0)) > _HEAD_ON + 1
+    return cue < 0 and leg_spread(np.where(gei[None] > 25, 255, 0)) > NO_SIDES + 1
 
 
 def _trailing(thighs: NDArray[np.integer], shins: NDArray[np.integer]) -> float:

@@ -1,26 +1,27 @@
 """Cadence, step times, stride and speed, from a walk's frames and their times."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import FastgaitError
-from .cycles import LONGEST_STEP, SHORTEST_STEP, step_minima
-
-if TYPE_CHECKING:
-    from .walk import Walk
+from ..settings import HEIGHT
+from .cycles import step_minima
+from .rhythm import Rhythm
+from .view import SIDE_VIEW, leg_spread, stance
 
 Series = NDArray[np.float64]
-_WINDOW_SECONDS, _MOST_WINDOW_FRAMES = 6.0, 200
-_STRIDES = np.geomspace(0.5 / LONGEST_STEP, 0.5 / SHORTEST_STEP, 48)  # a second
-_HARMONICS = np.arange(1, 5)
-_PREFERENCE = np.array([0.5, 1, 0.5, 0.5])  # the step is the second harmonic of the stride
-_LEAST_STEPS, _LEAST_RHYTHM = 1.8, 0.3
-_QUICKER, _CLEAR_SWING = 0.5, 15.0
 _MOST_GROWTH = 0.06  # of the figure's height, for each height travelled
-_STRIDE_RANGE = 0.3, 1.4  # body heights. Outside it the camera has moved, or the path is not across the view.
+_FULL_HEIGHT = 85  # a percentile of the frames: a walker is at full height only as the legs pass each other
+_WIDEST_STANCE, _NARROWEST_STANCE = 90, 5  # percentiles too
+# A stride over the shins' swing is 4.4 to 5.3 for real walkers. Far from that, the travel is not the legs'
+# own: the camera or the floor has moved.
+_STRIDES_A_SWING = 3.6, 6.0
+_LONGEST_SHUFFLE = 0.5  # body heights. Whoever covers more without parting their legs hops or rides.
+# Of a walk's 128 rows, these hold the jaw and neck. If none is this narrow, they are the chest.
+_NECK, _WIDEST_NECK = slice(10, 22), 18
+_STEP_SHARES = 0.3, 0.7  # of the cycle. Outside them a stance was missed, or seen twice.
 
 
 @dataclass
@@ -45,84 +46,25 @@ class Measures:
     speed_metres: float | None = None
 
 
-def cycle_time(walk: "Walk") -> float | None:
-    """The period whose harmonics explain most of the legs' changes. A long walk gives the median."""
-    count = int((walk.times[-1] - walk.times[0]) / _WINDOW_SECONDS) + 1
-    found = []
-    for frames in np.array_split(np.arange(len(walk)), min(count, len(walk))):
-        frames = frames[:: len(frames) // _MOST_WINDOW_FRAMES + 1]
-        shins = walk.silhouettes[frames, 90::2, ::2].astype(np.float32)
-        # Running sums along a row follow where the legs are, and care little for their outline.
-        legs = np.cumsum(shins - shins.mean(axis=2, keepdims=True), axis=2).reshape(len(frames), -1)
-        times = walk.times[frames] - walk.times[frames].mean()
-        if period := _rhythm(times, legs, walk.shared(stance)[frames], walk.leg_spread > _CLEAR_SWING):
-            found.append(period)
-    return float(np.median(found)) if found else None
-
-
-def _rhythm(times: Series, legs: NDArray[np.float32], apart: Series, sideways: bool) -> float | None:
-    if len(times) < 8:
-        return None
-    trend = np.linalg.qr(np.vander(times, 2))[0]
-    legs -= (trend @ (trend.T @ legs)).astype(np.float32)
-    products = (legs @ legs.T).astype(float)
-    visible = _HARMONICS[:, None] * np.median(np.diff(times))
-
-    def waves(strides: Series) -> Series:
-        """Shape (strides, harmonics, cosine and sine, frames). Those too quick for the frame rate are 0."""
-        angles = 2 * np.pi * strides[:, None, None] * _HARMONICS[:, None] * times
-        found = (
-            np.stack([np.cos(angles), np.sin(angles)], axis=2)
-            * (strides[:, None, None] * visible < 0.5)[..., None]
-        )
-        return np.asarray(found - found @ trend @ trend.T)
-
-    def explained(basis: Series) -> Series:
-        """The sum of squares that a least-squares fit of each basis takes."""
-        turned = basis.swapaxes(-1, -2)
-        fit = np.linalg.solve(basis @ turned + 1e-2 * np.eye(basis.shape[-2]), basis @ products @ turned)
-        return np.asarray(np.trace(fit, axis1=-2, axis2=-1))
-
-    rough = _STRIDES[np.argmax(explained(waves(_STRIDES)) @ _PREFERENCE)]
-    if 2 * rough < _STRIDES[-1]:
-        # Toward the camera, a quick stride looks like a slow step. The legs part once in every true step.
-        _, slow, _, quick = np.square(waves(np.array([rough]))[0] @ apart).sum(axis=1)
-        if quick > _QUICKER * slow:
-            rough *= 2
-        elif not sideways:
-            return None
-    near = rough * np.linspace(0.92, 1.08, 17)
-    shares = explained(waves(near).reshape(len(near), -1, len(times))) / max(np.trace(products), 1)
-    best = int(np.clip(shares.argmax(), 1, len(near) - 2))
-    before, peak, after = shares[best - 1 : best + 2]
-    strides = near[best] + (near[1] - near[0]) * np.clip(
-        (before - after) / min(2 * (before - 2 * peak + after), -1e-12), -1, 1
-    )
-    by_chance = 2 * len(_HARMONICS) / len(times)
-    is_clear = (
-        peak > by_chance + _LEAST_RHYTHM * (1 - by_chance) and 2 * strides * np.ptp(times) > _LEAST_STEPS
-    )
-    return float(1 / strides) if is_clear and _STRIDES[0] < rough < _STRIDES[-1] else None
-
-
-def stance(walk: "Walk") -> Series:
-    """How far apart the shins are in each frame: their columns' standard deviation."""
-    shares = walk.silhouettes[:, 96:].sum(axis=1, dtype=np.uint16) + 1e-3
-    shares /= shares.sum(axis=1, keepdims=True)
-    columns = np.arange(shares.shape[1])
-    return np.sqrt(np.maximum(shares @ columns**2 - (shares @ columns) ** 2, 0))
-
-
-def _speed(walk: "Walk") -> float | None:
-    if walk.places is None or walk.boxes is None:
-        return None
-    heights = walk.boxes[:, 3] - walk.boxes[:, 1]
-    (slope, growth), _ = np.polyfit(
-        walk.times - walk.times[0], np.column_stack([walk.places, np.log(heights)]), 1
-    )
-    # A walker is at full height only as the legs pass each other.
-    speed = abs(slope) / np.percentile(heights, 85)
+def _speed(times: Series, boxes: Series, places: Series) -> float | None:
+    """In body heights a second, unless the figure grows or shrinks, as it does on a slanting path."""
+    heights = boxes[:, 3] - boxes[:, 1]
+    (slope, growth), _ = np.polyfit(times - times[0], np.column_stack([places, np.log(heights)]), 1)
+    speed = abs(slope) / np.percentile(heights, _FULL_HEIGHT)
     return float(speed) if abs(growth) < _MOST_GROWTH * speed else None
+
+
+def _legs_agree(stride: float, apart: Series) -> bool:
+    """Whether the shins part as far as a stride of so many body heights needs."""
+    widest, narrowest = np.percentile(apart, [_WIDEST_STANCE, _NARROWEST_STANCE])
+    swing = np.sqrt(widest**2 - narrowest**2) / HEIGHT  # less the shins' own thickness
+    return bool(_STRIDES_A_SWING[0] * swing < stride < _STRIDES_A_SWING[1] * swing)
+
+
+def _has_head(silhouettes: NDArray[np.uint8]) -> bool:
+    """A segmenter may lose a blurred or pixelated head, and then the figure's height is not the body's."""
+    widths = np.median(silhouettes[:, _NECK].sum(axis=2), axis=0) / 255
+    return bool(widths.min() < _WIDEST_NECK)
 
 
 def check_height(height: float | None) -> None:
@@ -130,16 +72,28 @@ def check_height(height: float | None) -> None:
         raise FastgaitError(f"The height must be in metres, as in 1.72, not {height:g}.")
 
 
-def measure(walk: "Walk", height: float | None) -> Measures:
+def measure(
+    silhouettes: NDArray[np.uint8],
+    rhythm: Rhythm,
+    boxes: Series | None,
+    places: Series | None,
+    height: float | None,
+) -> Measures:
+    """The arrays are those of a `Walk`."""
     check_height(height)
-    if not (cycle := walk.shared(cycle_time)):
+    cycle, times = rhythm
+    if not cycle:
         return Measures()
     found = Measures(120 / cycle, cycle)
-    if walk.is_side_view:
-        steps = np.diff(step_minima(walk.times, -walk.shared(stance)))
-        found.step_times = steps[(steps > 0.3 * cycle) & (steps < 0.7 * cycle)].tolist() or None
-        if (speed := _speed(walk)) and _STRIDE_RANGE[0] < speed * cycle < _STRIDE_RANGE[1]:
-            found.speed, found.stride = speed, speed * cycle
-            if height:
-                found.speed_metres, found.stride_metres = speed * height, speed * cycle * height
+    speed = None if boxes is None or places is None else _speed(times, boxes, places)
+    if leg_spread(silhouettes) <= SIDE_VIEW:
+        return Measures() if speed and speed * cycle > _LONGEST_SHUFFLE else found
+    apart = stance(silhouettes)
+    steps = np.diff(step_minima(times, -apart, cycle))
+    shortest, longest = (share * cycle for share in _STEP_SHARES)
+    found.step_times = steps[(steps > shortest) & (steps < longest)].tolist() or None
+    if speed and _legs_agree(speed * cycle, apart) and _has_head(silhouettes):
+        found.speed, found.stride = speed, speed * cycle
+        if height:
+            found.speed_metres, found.stride_metres = speed * height, speed * cycle * height
     return found

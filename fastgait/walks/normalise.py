@@ -54,9 +54,8 @@ def normalise(
     silhouettes = kernels.redraw([figure.crop for figure in figures], placements, HEIGHT, WIDTH)
     greys = [figure.grey for figure in figures if figure.grey is not None]
     grey = kernels.redraw(greys, placements, HEIGHT, WIDTH) if greys else None
-    if not tracked:
-        slowing = frame_stride(silhouettes, interval)
-        times, interval = times * slowing, interval * slowing
+    slowing = 1 if tracked else frame_stride(silhouettes, interval)
+    times, interval = times * slowing, interval * slowing
     travel = (figures[-1].place - figures[0].place) / median(heights.tolist())
     # Toward the camera a walker drifts sideways too, but by less than a quarter of their height a second.
     crosses = not cropped and abs(travel) > max(0.3, min(0.5, 0.25 * (times[-1] - times[0])))
@@ -78,6 +77,7 @@ def normalise(
         segmenter,
         track,
         zoom * np.array([figure.place for figure in figures]) if not cropped else None,
+        timed=slowing == 1,
     )
 
 

@@ -13,11 +13,13 @@ from ..kernels.arrays import require
 from ..settings import FRAME_RATE, HEIGHT, WIDTH, Settings
 from .cycles import Estimator, frame_weights, period_by_burg, period_by_minima, step_minima, whole_cycles
 from .measures import Measures, measure
+from .rhythm import Rhythm, find_rhythm
+from .view import SIDE_VIEW, leg_spread, stance
 
 T = TypeVar("T")
 _FRAMES_AT_ONCE = 128
 _LONGEST_SECONDS = 86_400
-_SIDE_VIEW_SPREAD = 12.0
+_PAPERS_ESTIMATORS = {"minima": period_by_minima, "burg": period_by_burg}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,7 @@ class Walk:
         segmenter: which one found the figures in pictures, or "" if they came as masks.
         track: passes of one clip with the same number are of one person, who was never out of sight.
         places: (T,), the body's column in the scene, in the source's pixels. None for cropped frames.
+        timed: False if frames were plainly left out, and `times` are only a guess from a usual pace.
     """
 
     silhouettes: NDArray[np.uint8]
@@ -51,6 +54,7 @@ class Walk:
     segmenter: str = ""
     track: int = 1
     places: NDArray[np.float64] | None = None
+    timed: bool = True
     _shared: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -116,13 +120,22 @@ class Walk:
         """The number of figure pixels in the lower half of each frame."""
         return self.shared(_lower_half)
 
-    def period(self, estimator: Estimator = "minima") -> float | None:
-        """The length of a gait cycle in seconds, if one shows. The `estimator` is "minima" or "burg"."""
+    @property
+    def stance(self) -> NDArray[np.float64]:
+        """How far apart the shins are in each frame."""
+        return self.shared(_stance)
+
+    def period(self, estimator: Estimator | None = None) -> float | None:
+        """The length of a gait cycle in seconds, if one shows.
+
+        The `estimator` "minima" is the PRW paper's own, and "burg" the flow paper's. Both are less exact.
+        """
         return self.shared(_period, estimator)
 
     def measures(self, height: float | None = None) -> Measures:
         """Cadence, step times, stride and speed. `height` is the person's, in metres."""
-        return measure(self, height)
+        rhythm = self.shared(_rhythm) if self.timed else Rhythm(None, self.times)
+        return measure(self.silhouettes, rhythm, self.boxes, self.places, height)
 
     @property
     def whole_cycles(self) -> int:
@@ -146,18 +159,18 @@ class Walk:
     @property
     def is_side_view(self) -> bool:
         """Whether the legs swing across the image, which they do not toward the camera or away from it."""
-        return self.leg_spread > _SIDE_VIEW_SPREAD
+        return self.leg_spread > SIDE_VIEW
 
     @property
     def leg_spread(self) -> float:
         """The standard deviation of the shins' columns at full stride: 6 head-on, and 20 from the side."""
         return leg_spread(self.silhouettes)
 
-    def weights(self, estimator: Estimator = "minima") -> NDArray[np.float64]:
+    def weights(self, estimator: Estimator | None = None) -> NDArray[np.float64]:
         """(T,): each frame's share of a template, as `settings.frames` and the period's `estimator` ask."""
         return self.shared(_weights, estimator)
 
-    def pair_weights(self, estimator: Estimator = "minima") -> NDArray[np.float64]:
+    def pair_weights(self, estimator: Estimator | None = None) -> NDArray[np.float64]:
         """The same for each pair of consecutive frames: 0 across a gap, and all 0 if no pair is linked."""
         weights = self.weights(estimator)[:-1] * self.linked
         return weights / (weights.sum() or 1)
@@ -165,14 +178,6 @@ class Walk:
     def average(self, images: NDArray[Any]) -> NDArray[np.float32]:
         """float32 (...): the mean of uint8 or bool `images` (T, ...) under those weights."""
         return kernels.weighted_sum(np.asarray(images), self.weights())
-
-
-def leg_spread(silhouettes: NDArray[np.uint8]) -> float:
-    columns = (silhouettes[:, HEIGHT * 3 // 4 :] > 127).sum(axis=1, dtype=np.uint8)
-    shares = columns / np.maximum(columns.sum(axis=1, keepdims=True), 1)
-    places = np.arange(columns.shape[1])
-    spread = np.sqrt(np.maximum(shares @ places**2 - (shares @ places) ** 2, 0))
-    return float(np.percentile(spread, 85))
 
 
 def _masks(walk: Walk) -> NDArray[np.bool_]:
@@ -183,20 +188,34 @@ def _lower_half(walk: Walk) -> NDArray[np.float64]:
     return walk.silhouettes[:, HEIGHT // 2 :].sum(axis=1, dtype=np.uint16).sum(axis=1) / 255
 
 
-def _period(walk: Walk, estimator: Estimator) -> float | None:
-    estimate = period_by_burg if estimator == "burg" else period_by_minima
-    return estimate(walk.times, walk.signal)
+def _stance(walk: Walk) -> NDArray[np.float64]:
+    return stance(walk.silhouettes)
 
 
-def _weights(walk: Walk, estimator: Estimator) -> NDArray[np.float64]:
-    return frame_weights(walk.times, walk.interval, walk.period(estimator), walk.settings.frames)
+def _rhythm(walk: Walk) -> Rhythm:
+    return find_rhythm(walk.silhouettes, walk.times, walk.interval)
+
+
+def _period(walk: Walk, estimator: Estimator | None) -> float | None:
+    if estimator is None:
+        return walk.shared(_rhythm).cycle
+    if estimator not in _PAPERS_ESTIMATORS:
+        raise FastgaitError(f"The estimator must be None, 'minima' or 'burg', not {estimator!r}.")
+    return _PAPERS_ESTIMATORS[estimator](walk.times, walk.signal)
+
+
+def _weights(walk: Walk, estimator: Estimator | None) -> NDArray[np.float64]:
+    times = walk.times if estimator else walk.shared(_rhythm).times
+    return frame_weights(times, walk.interval, walk.period(estimator), walk.settings.frames)
 
 
 def _cycles(walk: Walk) -> list[slice]:
-    period = walk.period() or np.inf
+    period = walk.period()
+    if period is None:
+        return [slice(0, len(walk))]
     starts = [
         start
-        for start in step_minima(walk.times, walk.signal)
+        for start in step_minima(walk.times, walk.signal, period)
         if start + period <= walk.times[-1] + walk.interval
     ]
     spans = [np.searchsorted(walk.times, [start, start + period]).tolist() for start in starts]
