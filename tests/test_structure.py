@@ -21,6 +21,7 @@ LAYERS = [
     "sources",
     "video",
     "walks",
+    "simulation",
     "matchers",
     "methods",
     "recognition",

@@ -3,6 +3,7 @@ from .cadence import gait_cycle as gait_cycle
 from .components import label_masks as label_masks
 from .cutout import cut_out as cut_out
 from .differences import absolute_differences as absolute_differences
+from .drawing import draw_rings as draw_rings
 from .edges import edge_channels as edge_channels
 from .edges import edge_histograms as edge_histograms
 from .flow import brox_flow as brox_flow

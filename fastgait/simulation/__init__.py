@@ -1,0 +1,9 @@
+"""Made-up people in three dimensions, their clothes, cameras and mask faults, all from a seed."""
+
+from .camera import Camera
+from .masks import Faults
+from .population import TAKES, write_dataset
+from .sites import Site
+from .walker import Walker
+
+__all__ = ["TAKES", "Camera", "Faults", "Site", "Walker", "write_dataset"]
