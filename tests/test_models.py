@@ -7,10 +7,13 @@ import sys
 import threading
 import tomllib
 import warnings
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import h5py
 import pytest
+from h5py._objects import phil
 from packaging import tags
 from packaging.requirements import Requirement
 
@@ -132,6 +135,14 @@ def test_a_build_leaves_litert_out_where_no_marker_can(abi, platform, has_wheel,
     monkeypatch.setattr(tags, "sys_tags", lambda: iter([tags.Tag("cp314", abi, platform)]))
     names = {Requirement(line).name for line in builder.metadata.core.dependencies}
     assert "numba" in names and ("ai-edge-litert" in names) == has_wheel
+
+
+def test_h5py_reads_a_raw_chunk_under_its_lock(tmp_path):
+    """Our threads read chunks beside other reads, and HDF5 is not safe for that by itself."""
+    with h5py.File(tmp_path / "a.h5", "w") as file, ThreadPoolExecutor(1) as pool:
+        dataset = file.create_dataset("a", data=[1], chunks=(1,)).id
+        with phil:
+            assert wait([pool.submit(dataset.read_direct_chunk, (0,))], timeout=0.2).not_done
 
 
 def test_our_own_deprecated_call_fails_here_and_in_a_subprocess():
