@@ -244,6 +244,7 @@ def inspect(
         "fastgait-inspect.png"
     ),
     number: Annotated[int, Option("--pass", min=1, metavar="N", help="Which pass of a video to show.")] = 1,
+    frame_rate: options.FrameRate = FRAME_RATE,
     empty_scene: options.EmptyScene = None,
     segmenter: options.Segmenter = None,
 ) -> None:
@@ -257,7 +258,7 @@ def inspect(
     """
     from ..reports.stages import inspect
 
-    inspect(clip, out, number=number, empty_scene=empty_scene, segmenter=segmenter)
+    inspect(clip, out, number=number, empty_scene=empty_scene, frame_rate=frame_rate, segmenter=segmenter)
     print(out)
 
 

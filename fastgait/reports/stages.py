@@ -14,7 +14,7 @@ from ..clips.reading import one_reading
 from ..clips.segmenters import WORDS, Choice, SegmenterChoice
 from ..errors import FastgaitError, UnreadableError
 from ..methods import flow, prw_gei
-from ..settings import PathLike, Settings
+from ..settings import FRAME_RATE, PathLike, Settings
 from ..store.files import check_name, save_privately
 from ..text import plain
 from ..walks.cycles import step_minima
@@ -32,9 +32,12 @@ class _Sampler:
 
     def __init__(self) -> None:
         self.seen: Seen = {}
-        self._count, self._every = 0, 1
+        self._count, self._every, self._attempt = 0, 1, 0
 
     def __call__(self, glimpse: Glimpse) -> None:
+        if glimpse.attempt > self._attempt:
+            # The picture has been turned or stretched, so the sample begins again.
+            self.seen, self._count, self._every, self._attempt = {}, 0, 1, glimpse.attempt
         if self._count % self._every == 0:
             frame, mask = glimpse.draw()
             step = max(frame.shape) // 640 + 1
@@ -50,6 +53,7 @@ def inspect(
     *,
     number: int = 1,
     empty_scene: PathLike | None = None,
+    frame_rate: float = FRAME_RATE,
     segmenter: SegmenterChoice = None,
 ) -> Path:
     """Draw one pass at each stage. With no walk, draw what the segmenter saw and log why.
@@ -58,20 +62,22 @@ def inspect(
         clip: a video, a folder of frames or an array file.
         out: a .png file. It is returned, and a notebook shows it.
         number: which pass, from 1.
-        empty_scene, segmenter: as in `read_walks`.
+        empty_scene, frame_rate, segmenter: as in `read_walks`.
 
     Example:
         fastgait.inspect("walk1.mp4", "stages.png")
     """
     check_name(Path(out), ".png")
-    source, sampler = one_reading(clip, empty_scene).source, _Sampler()
-    assert not isinstance(source, Walk)
-    extraction, walk, passes, failure = (
-        Extraction(source, Settings(), make_segmenter=Choice(segmenter, for_drawing=True), watch=sampler),
-        None,
-        0,
-        "",
+    reading, sampler = one_reading(clip, empty_scene, frame_rate), _Sampler()
+    assert not isinstance(reading.source, Walk)
+    extraction = Extraction(
+        reading.source,
+        Settings(),
+        frame_rate=frame_rate,
+        make_segmenter=Choice(segmenter, for_drawing=True),
+        watch=sampler,
     )
+    walk, passes, failure = None, 0, ""
     try:
         for passes, found in enumerate(extraction, 1):
             if passes == number:
@@ -83,6 +89,7 @@ def inspect(
         raise UnreadableError(
             failure or "{}: {}.".format(*(extraction.problems or [(str(clip), "it has no frames")])[0])
         )
+    reading._report(extraction)
     if passes and not walk and not failure:
         raise FastgaitError(f"{clip} has only {passes} pass{'es' * (passes > 1)}. Choose a lower --pass.")
     figure = Figure(figsize=(13, 11 + 2.6 * walk.is_side_view if walk else 5.5), layout="constrained")
