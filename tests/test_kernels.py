@@ -72,7 +72,7 @@ def test_labels_match_scipy(masks):
 def test_psi_matches_numpy(masks):
     fields = poisson_field(masks)
     rounding = psi.scaled_psi(fields) - references.psi(fields.astype(float))
-    varied = np.ptp(np.where(masks, fields, fields.max()), axis=(1, 2)) > 0.01
+    varied = np.ptp(np.where(masks, fields, fields.max(axis=(1, 2), keepdims=True)), axis=(1, 2)) > 0.01
     assert (np.abs(rounding[varied] - 0.5) < 0.52).all() and not rounding[~masks].any()
 
 
