@@ -135,7 +135,9 @@ def draw(
     return frames.repeat(faults.blocks, 1).repeat(faults.blocks, 2) if faults.blocks > 1 else frames
 
 
-def _cut(frames: NDArray[np.uint8], middles: Array, share: float, random: np.random.Generator) -> None:
+def _cut(
+    frames: NDArray[np.uint8], middles: NDArray[np.floating], share: float, random: np.random.Generator
+) -> None:
     """A straight edge closes in from one side, up to the figure's middle in the first or the last frame."""
     if random.random() < 0.5:
         frames, middles = frames[::-1], middles[::-1]
