@@ -39,7 +39,7 @@ def pytest_terminal_summary(terminalreporter):
     write = terminalreporter.write_line
     terminalreporter.section("ratios: each contender's time over the first's")
     target = os.environ.get("NUMBA_CPU_NAME", "this CPU")
-    data = "real" if REAL else "synthetic"
+    data = "real" if REAL else "simulated"
     write(
         f"{data} data, {os.cpu_count()} {platform.machine()} cores, kernels for {target} with {LANES} lanes"
     )

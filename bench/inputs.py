@@ -1,4 +1,4 @@
-"""What the benchmarks run on: the public data sets where present, and synthetic walkers otherwise."""
+"""What the benchmarks run on: the public data sets where present, and simulated walkers otherwise."""
 
 import pickle
 from collections import defaultdict
@@ -11,9 +11,9 @@ from scipy import ndimage
 
 from fastgait import normalise_walk
 from fastgait.methods.flow import COLUMNS
+from fastgait.simulation import TAKES, Walker
 from fastgait.sources.discover import discover
 from fastgait.sources.images import image_batches
-from fastgait.synthetic import TAKES, Walker
 from tests import references
 from tests.helpers import encoded, tar_of, write_files
 from tests.realdata import DATA, REAL, casia_clips, casia_walks
@@ -135,7 +135,7 @@ def warped_limbs():
 
 
 def casia_b(folder, raw=False):
-    """CASIA-B's archives, or synthetic ones like them written under `folder`."""
+    """CASIA-B's archives, or simulated ones like them written under `folder`."""
     if REAL:
         return DATA / ("casia-b-raw" if raw else "casia-b")
     for person in range(1, 21 if raw else 61):

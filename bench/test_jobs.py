@@ -11,7 +11,7 @@ from fastgait.matchers.subspace import default_dimension
 from fastgait.methods.registry import METHODS
 from fastgait.recognition.recogniser import Recogniser
 from fastgait.recognition.samples import Samples
-from fastgait.synthetic import Walker
+from fastgait.simulation import Walker
 from tests.helpers import COMMAND, film, scene, write_video
 
 from . import inputs, peer_score

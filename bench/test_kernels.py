@@ -12,7 +12,7 @@ from fastgait.kernels.background import Mixture
 from fastgait.kernels.flow import flow_histograms
 from fastgait.kernels.psi import scaled_psi
 from fastgait.methods.flow import COLUMNS
-from fastgait.synthetic import Walker
+from fastgait.simulation import Walker
 from tests import references
 from tests.helpers import film
 from tests.realdata import REAL

@@ -1,4 +1,4 @@
-"""Large synthetic data sets. These take several minutes and a few GB of disk."""
+"""Large simulated data sets. These take several minutes and a few GB of disk."""
 
 import pickle
 import re
@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from fastgait import build_cache, normalise_walk
-from fastgait.synthetic import Walker
+from fastgait.simulation import Walker
 from tests.helpers import COMMAND, write_files
 
 from .processes import with_peak_memory

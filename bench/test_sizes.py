@@ -1,6 +1,6 @@
 """Each command and public function without a peer, at a usual size and at ten times that.
 
-The inputs are synthetic walkers that no setting was chosen on. A ratio near 10 is linear growth.
+The inputs are simulated walkers that no setting was chosen on. A ratio near 10 is linear growth.
 """
 
 import pickle
@@ -13,7 +13,7 @@ import pytest
 
 import fastgait as library
 from fastgait.estimators import GaitClassifier, Templates
-from fastgait.synthetic import TAKES, Walker
+from fastgait.simulation import TAKES, Walker
 from tests.helpers import COMMAND, film, scene, write_files, write_video
 
 from .processes import fastgait

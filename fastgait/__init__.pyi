@@ -17,6 +17,7 @@ from .experiments.export import ExportSummary as ExportSummary
 from .experiments.export import export as export
 from .experiments.scoring import score as score
 from .experiments.scoring import sweep as sweep
+from .experiments.simulating import simulate as simulate
 from .experiments.training import train as train
 from .gallery.gallery import Gallery as Gallery
 from .gallery.gallery import Identification as Identification

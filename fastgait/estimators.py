@@ -22,7 +22,7 @@ from .methods.method import Method, Template, fused
 from .methods.registry import METHODS, expand_methods
 from .recognition.recogniser import Match, Recogniser
 from .recognition.samples import Samples
-from .synthetic import Walker
+from .simulation import Walker
 from .walks.walk import Walk
 
 

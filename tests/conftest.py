@@ -9,8 +9,8 @@ import fastgait
 from fastgait.clips.segmenters import default_segmenter
 from fastgait.methods.registry import METHODS
 from fastgait.store import models
-from fastgait.synthetic import write_dataset
 
+from .helpers import write_dataset
 from .realdata import REAL
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -57,7 +57,7 @@ def only_built_in_methods():
 
 @pytest.fixture(scope="session")
 def walkers(tmp_path_factory):
-    """Eight synthetic people in CASIA-B's layout. Tests must not change it."""
+    """Eight simulated people in CASIA-B's layout. Tests must not change it."""
     root = tmp_path_factory.mktemp("walkers")
     write_dataset(root, 8)
     return root

@@ -1,4 +1,5 @@
 import io
+import pickle
 import subprocess
 import sys
 import tarfile
@@ -12,7 +13,7 @@ from PIL import Image
 from scipy import ndimage
 
 from fastgait import normalise_walk
-from fastgait.synthetic import Walker
+from fastgait.simulation import TAKES, Walker
 
 COMMAND = [sys.executable, "-m", "fastgait"]
 
@@ -57,6 +58,14 @@ def write_files(root, files):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content)
     return root
+
+
+def write_dataset(root, people, takes=TAKES):
+    """Small, exact side views, as pickles in CASIA-B's layout."""
+    for person in range(1, people + 1):
+        for take in takes:
+            masks = Walker(person, take).silhouettes(36, (72, 152), height=64)
+            write_files(root, {f"{person:03d}/{take}/090/090.pkl": pickle.dumps(masks)})
 
 
 def tar_of(files, mode="w:gz"):

@@ -13,9 +13,8 @@ import time
 from pathlib import Path
 
 from fastgait.store.files import beside
-from fastgait.synthetic import write_dataset
 
-from .helpers import COMMAND, contents
+from .helpers import COMMAND, contents, write_dataset
 
 
 def started(command):

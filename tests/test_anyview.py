@@ -12,7 +12,7 @@ from fastgait import FastgaitError, Gallery, build_cache, kernels, normalise_wal
 from fastgait.matchers.algebra import unit
 from fastgait.matchers.view_pairs import ViewPairs
 from fastgait.recognition.naming import weigh_scores
-from fastgait.synthetic import Walker
+from fastgait.simulation import Walker
 
 from . import references
 from .helpers import refusal, run, write_files

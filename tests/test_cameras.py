@@ -20,11 +20,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from fastgait import FastgaitError, Gallery, UnreadableError, build_cache, read_walks
+from fastgait.simulation import Walker
 from fastgait.sources.clock import Clock
 from fastgait.sources.decoding import Picture
 from fastgait.sources.video import video_frames
 from fastgait.store.files import save_privately
-from fastgait.synthetic import Walker
 
 from .helpers import COMMAND, encoded, film, likeness, run, write_files, write_video
 from .realdata import DATA

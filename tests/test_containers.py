@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 from fastgait import FastgaitError, UnreadableError, build_cache, read_walks
+from fastgait.simulation import Walker
 from fastgait.sources.video import video_frames
-from fastgait.synthetic import Walker
 
 from .helpers import contents, film, likeness, masks_of, write_files, write_video, zip_of
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastgait import FastgaitError, build_cache, export, kernels, read_walks, score
-from fastgait.synthetic import Walker
+from fastgait.simulation import Walker
 
 from .helpers import encoded, film, likeness, masks_of, run, write_files, write_video
 

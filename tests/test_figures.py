@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
-from fastgait import FastgaitError, Settings, Walk, normalise_walk, templates
-from fastgait.synthetic import Walker
+from fastgait import FastgaitError, Settings, Walk, normalise_walk, poisson_field, templates
+from fastgait.simulation import Walker
 from fastgait.walks import cycles
+
+from . import references
 
 
 @pytest.fixture(scope="module")
@@ -109,9 +111,11 @@ def test_templates_follow_their_definitions(frames):
     entropy = -sum(p * np.log2(p, where=p > 0, out=np.zeros_like(p)) for p in (lit, 1 - lit))
     assert np.abs(found["geni"] - 255 * entropy).max() < 0.6
     assert np.abs(found["aei"] - 255 * np.abs(np.diff(walk.masks * 1.0, axis=0)).mean(axis=0)).max() < 0.6
-    torso, shins = np.s_[35:55, 46:54], np.s_[100:120]
+    torso = np.s_[42:62, 52:60]
     assert not found["prw-gei"][torso].any() and found["sst"][torso].min() == 255
-    assert difference(found["prw-gei"][shins], 255 * lit[shins]) < 3
+    thin = walk.masks & (references.psi(poisson_field(walk.masks)) <= 160)
+    assert difference(found["prw-gei"], 255 * thin.mean(axis=0)) < 0.5
+    assert thin[:, 100:120].sum() > 0.7 * walk.masks[:, 100:120].sum()
     np.testing.assert_array_equal(found["prw-sweep"][6], found["prw-gei"])
     fading = []
     for cycle in walk.cycles:

@@ -11,8 +11,8 @@ from fastgait.gallery import roster
 from fastgait.matchers.strips import Strips
 from fastgait.methods import robust
 from fastgait.methods.registry import METHODS
+from fastgait.simulation import Walker
 from fastgait.store.files import beside
-from fastgait.synthetic import Walker
 
 from .helpers import COMMAND, film, masks_of, refusal, run
 from .kills import kill_while_writing

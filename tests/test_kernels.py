@@ -24,7 +24,7 @@ from fastgait.kernels import (
     resample,
     simd,
 )
-from fastgait.synthetic import Walker
+from fastgait.simulation import Walker
 
 from . import references
 
@@ -240,7 +240,7 @@ def test_flow_follows_a_figure_on_black_and_carries_on_around_it():
 @pytest.mark.skipif(simd.LANES == 8, reason="needs a CPU that runs both widths")
 def test_both_vector_widths_give_the_same_templates(tmp_path):
     code = """
-import sys, numpy, fastgait, fastgait.kernels.simd as simd, fastgait.synthetic as drawn
+import sys, numpy, fastgait, fastgait.kernels.simd as simd, fastgait.simulation as drawn
 masks = drawn.Walker(1, "bg-01").silhouettes(30, (150, 301), height=133)
 found = fastgait.templates(fastgait.normalise_walk(masks), "gei", "prw-gei", "flow", "robust", "anyview")
 numpy.savez(sys.argv[1], lanes=simd.LANES, labels=fastgait.label_components(masks), **found)"""

@@ -10,9 +10,9 @@ import pytest
 
 import fastgait
 from docs import make_api
-from fastgait.synthetic import TAKES, Walker, write_dataset
+from fastgait.simulation import TAKES, Walker
 
-from .helpers import film, write_video
+from .helpers import film, write_dataset, write_video
 from .manual import ROOT, examples, rows
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 
 from fastgait import FastgaitError, Gallery, normalise_walk, poisson_field, read_walks
-from fastgait.synthetic import Walker
+from fastgait.simulation import Walker
 
 from .helpers import encoded, film, likeness, shows, write_files, write_video
 
@@ -55,7 +55,7 @@ def test_soft_mattes_with_noise_before_the_walker_enters(blur, scale):
 def test_every_fourth_frame_keeps_the_clock(step, tmp_path):
     (walk,) = read_walks(folder(tmp_path, crossing(frames=64, width=400)[::4], step))
     assert walk.interval == pytest.approx(0.16) and walk.period() == pytest.approx(
-        Walker(1).traits["cycle"], rel=0.2
+        Walker(1).gait.cycle, rel=0.2
     )
 
 

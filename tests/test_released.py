@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from fastgait import Gallery, score
-from fastgait.synthetic import Walker
+from fastgait.simulation import Walker
 
 RELEASED = Path(__file__).parent / "released"
 RESULTS = json.loads((RELEASED / "results-1.json").read_text())

@@ -11,16 +11,30 @@ import fastgait
 from fastgait import FastgaitError, Settings, build_cache, score, sweep
 from fastgait.methods.registry import METHODS
 
+from .helpers import write_dataset
+
 
 def rates(scores):
     return {result.probe: result.rank1 for result in scores.results}
 
 
-def test_every_method_recognises_normal_walks_and_robust_leads(cache):
+def test_every_method_recognises_normal_walks(cache):
     scores = score(cache, "all")
     assert {result.method for result in scores.results} == set(METHODS) - {"prw-sweep"}
     assert all(result.total == 16 and result.published is None for result in scores.results)
     assert all(result.rank1 >= 75 for result in scores.results if result.probe == "nm")
+
+
+@pytest.fixture(scope="module")
+def crowd(tmp_path_factory):
+    """Among eight people every method is nearly perfect. These are enough to tell methods apart."""
+    folder = tmp_path_factory.mktemp("crowd")
+    write_dataset(folder / "walks", 24)
+    return build_cache(folder / "walks", folder / "c.h5", methods=["gei", "prw-gei", "robust"]).cache
+
+
+def test_robust_leads_and_gei_trails(crowd):
+    scores = score(crowd, ["gei", "prw-gei", "robust"])
     assert scores.mean("robust") >= scores.mean("prw-gei") > scores.mean("gei")
 
 
@@ -55,8 +69,8 @@ def test_the_psi_sweep_equals_building_with_that_threshold(cache, walkers, tmp_p
     }
 
 
-def test_a_paired_test_reports_the_difference(cache):
-    scores = score(cache, compare=("robust", "gei"))
+def test_a_paired_test_reports_the_difference(crowd):
+    scores = score(crowd, compare=("robust", "gei"))
     overall = scores.comparisons[-1]
     assert overall.difference == pytest.approx(scores.mean("robust") - scores.mean("gei"))
     assert overall.interval[0] > 0 and overall.p_value < 0.2

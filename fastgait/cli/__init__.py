@@ -50,6 +50,7 @@ def _fastgait(
 _COMMANDS: dict[str, Callable[..., None]] = {
     "demo": data.demo,
     "datasets": data.datasets,
+    "simulate": data.simulate,
     "build-cache": data.build_cache,
     "score": results.score,
     "evaluate": results.evaluate,

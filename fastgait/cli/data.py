@@ -1,4 +1,4 @@
-"""Commands that read data sets."""
+"""Commands that read and write data sets."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from ..settings import DEFAULT_CACHE, Centre, Frames, Quality
-from ..text import plain
+from ..text import counted, plain
 from . import options
 from .console import progress, say
 
@@ -205,13 +205,64 @@ def datasets(datasets: options.Datasets = None) -> None:
                 print(plain(f"  {label:<10} {text}"))
 
 
+def simulate(
+    people: Annotated[int, Option(metavar="N", help="How many, up to 1,000,000 walks in all.")],
+    out: Annotated[Path, Option(metavar="FOLDER", help="A new folder, or that of an earlier run.")],
+    seed: Annotated[int, Option(metavar="S", help="Another seed gives other people.")] = 1,
+    view: Annotated[
+        list[int] | None,
+        Option(
+            metavar="0..359", help="Degrees; 0 sees the face. Repeat for several. Default: 0, 18, ... 180."
+        ),
+    ] = None,
+    condition: Annotated[
+        list[str] | None,
+        Option(
+            metavar="C",
+            help="Walks to add to the six normal ones: bg (a bag), cl (a coat), sp (another speed) or "
+            "dy (another day); nm adds none. Repeat for several. Default: bg, cl.",
+        ),
+    ] = None,
+    sites: Annotated[
+        int | None,
+        Option(
+            metavar="N", help="Spread the walks over N random cameras and segmenters. Default: one studio."
+        ),
+    ] = None,
+    clean: Annotated[bool, Option("--clean", help="Exact masks, with none of a segmenter's faults.")] = False,
+    jobs: Annotated[int | None, Option(metavar="N", help="Threads. Default: one a core.")] = None,
+) -> None:
+    """Write a data set of made-up people. An interrupted run resumes.
+
+    \b
+    Examples:
+      fastgait simulate --people 100 --out sim && fastgait build-cache sim && fastgait score
+      fastgait simulate --people 500 --out wild --sites 200 --condition bg --condition dy
+    """
+    from ..experiments.simulating import simulate
+
+    with progress("Simulating") as advance:
+        simulate(
+            people,
+            out,
+            seed=seed,
+            views=view or (),
+            conditions=condition or (),
+            sites=sites,
+            clean=clean,
+            jobs=jobs,
+            progress=advance,
+        )
+    print(plain(f"{out}: {counted(people, 'simulated person', 'simulated people')} of seed {seed}"))
+
+
 def demo(
     people: Annotated[int, Option(min=2, max=999, metavar="N", help="How many walkers to draw.")] = 16,
     keep: Annotated[
         Path | None, Option(metavar="FOLDER", help="Keep the walks and their cache in this new folder.")
     ] = None,
 ) -> None:
-    """Draw synthetic walkers and recognise them.
+    """Draw simulated walkers and recognise them.
 
     \b
     Examples:
@@ -220,20 +271,19 @@ def demo(
     """
     from tempfile import TemporaryDirectory
 
-    from ..experiments import build, scoring
-    from ..synthetic import write_dataset
+    from ..experiments import build, scoring, simulating
 
     with TemporaryDirectory() as scratch:
         if keep:
             keep.mkdir(parents=True)
         folder = keep or Path(scratch)
         say(
-            f"Drawing {people} synthetic walkers: 6 normal walks (nm), "
+            f"Drawing {people} simulated walkers: 6 normal walks (nm), "
             "2 with a bag (bg) and 2 in a coat (cl) each."
         )
-        write_dataset(folder / "walks", people)
+        with progress("Simulating") as advance:
+            simulating.simulate(people, folder / "walks", views=90, progress=advance)
         with progress("Building") as advance:
             build.build_cache(folder / "walks", folder / "cache.h5", progress=advance)
         scores = scoring.score(folder / "cache.h5")
-    scores.settings |= {"dataset": "synthetic", "unofficial": None}
     print(scores)

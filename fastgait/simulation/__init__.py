@@ -2,8 +2,8 @@
 
 from .camera import Camera
 from .masks import Faults
-from .population import TAKES, write_dataset
+from .population import TAKES
 from .sites import Site
 from .walker import Walker
 
-__all__ = ["TAKES", "Camera", "Faults", "Site", "Walker", "write_dataset"]
+__all__ = ["TAKES", "Camera", "Faults", "Site", "Walker"]
