@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from ..errors import FastgaitError, UnreadableError
 from ..settings import FRAME_RATE, PathLike, Settings, checked_rate
 from ..sources import limits
+from ..sources.addresses import refuse_address
 from ..sources.clips import Clip
 from ..sources.discover import absolute, find_clips
 from ..walks.extract import Extraction, Glimpse
@@ -36,6 +37,7 @@ class Reading:
     frame_rate: float = FRAME_RATE
     segmenter: Choice = field(default_factory=Choice)
     watch: Callable[[Glimpse], None] | None = None
+    after_frame: Callable[[], None] | None = None
     skipped: list[tuple[str, str]] = field(default_factory=list)
 
     def digest(self) -> str:
@@ -52,8 +54,7 @@ class Reading:
             yield self.source if self.source.settings == settings else replace(self.source, settings=settings)
             return
         extraction = Extraction(self.source, settings, False, self.frame_rate, self.segmenter, self.watch)
-        if self.source.is_live:
-            extraction.after_frame = partial(self._report, extraction)
+        extraction.after_frame = partial(self._after_frame, extraction)
         found = False
         try:
             for walk in extraction:
@@ -64,6 +65,12 @@ class Reading:
         if not found:
             raise self._why_none(extraction)
         self._report(extraction)
+
+    def _after_frame(self, extraction: Extraction) -> None:
+        if extraction.clip.is_live:
+            self._report(extraction)
+        if self.after_frame:
+            self.after_frame()
 
     def _why_none(self, extraction: Extraction) -> FastgaitError:
         why = f"{WORDS[extraction.why_none]}. `fastgait inspect` shows what was seen."
@@ -100,24 +107,35 @@ def readings(
 ) -> Iterator[Reading]:
     """A folder or an archive gives each clip in it."""
     checked_rate(frame_rate)
-    for number, given in enumerate(_listed(clips), 1):
-        if isinstance(given, Walk):
-            yield Reading(f"walk {number}", given)
-            continue
-        for name, clip in _named(given, number):
-            clip.empty_scene = Path(empty_scene) if empty_scene else None
-            yield Reading(name, clip, frame_rate, segmenter or Choice())
+    clips = listed(clips)
+    for given in [*clips, empty_scene]:
+        refuse_address(given)
+    for number, given in enumerate(clips, 1):
+        yield from named_readings(given, number, empty_scene, frame_rate, segmenter or Choice())
 
 
-def _listed(clips: Clips) -> list[Any]:
+def named_readings(
+    given: ClipLike, number: int, empty_scene: PathLike | None, frame_rate: float, segmenter: Choice
+) -> Iterator[Reading]:
+    """The clips in one of a caller's arguments. Its `number` names what has no name."""
+    if isinstance(given, Walk):
+        yield Reading(f"walk {number}", given)
+        return
+    for name, clip in _named(given, number):
+        clip.empty_scene = Path(empty_scene) if empty_scene else None
+        yield Reading(name, clip, frame_rate, segmenter)
+
+
+def listed(clips: Clips) -> list[Any]:
+    """One item for each clip, though a clip may itself be a list of frames."""
     if isinstance(clips, str | os.PathLike | np.ndarray | io.IOBase) or not isinstance(clips, Iterable):
         return [clips]
-    listed = list(clips)
-    shapes = [item.shape for item in listed if isinstance(item, np.ndarray)]
-    are_frames = shapes and len(shapes) == len(listed) and all(len(s) == 2 or s[2:] == (3,) for s in shapes)
+    items = list(clips)
+    shapes = [item.shape for item in items if isinstance(item, np.ndarray)]
+    are_frames = shapes and len(shapes) == len(items) and all(len(s) == 2 or s[2:] == (3,) for s in shapes)
     if are_frames and len(set(shapes)) > 1:
         raise FastgaitError("The frames of one clip must all have one size.")
-    return [np.array(listed)] if are_frames else listed
+    return [np.array(items)] if are_frames else items
 
 
 def _named(given: Any, number: int) -> Iterator[tuple[str, Clip]]:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from .containers import is_live
 from .kinds import split_name
 
-Kind = Literal["frames", "pickle", "video", "array", "unknown"]  # "pickle" is any array file
+Kind = Literal["frames", "pickle", "video", "array", "camera", "unknown"]  # "pickle" is any array file
 _LAST_NUMBER = re.compile(r"(.*[^0-9]|)([0-9]+)([^0-9]*)", re.DOTALL)
 
 
@@ -49,7 +49,7 @@ class Clip:
 
     @property
     def is_live(self) -> bool:
-        return any(is_live(content) for _, _, content in self.files[:1])
+        return self.kind == "camera" or any(is_live(content) for _, _, content in self.files[:1])
 
     def digest(self) -> str:
         """Equal for equal content, wherever it lies."""

@@ -1,5 +1,6 @@
-"""Open a video, from a file, from bytes or from a stream, with FFmpeg."""
+"""Open a video, from a file, from bytes, from a stream or from a camera, with FFmpeg."""
 
+import errno
 import io
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -10,6 +11,7 @@ from typing import IO, Any, NamedTuple
 
 from ..errors import UnreadableError
 from . import limits
+from .addresses import Address
 
 Content = bytes | Path | IO[bytes]
 
@@ -18,6 +20,9 @@ PICTURE_STREAMS = {"mjpeg", "mpjpeg", "jpeg_pipe", "png_pipe"}
 # Streams that are meant to be cut and joined anywhere, so a broken frame or two is no sign of damage.
 BROADCAST = {"mpegts", "mpeg", "mpegvideo", "h264", "hevc", "m4v", "dhav", *PICTURE_STREAMS}
 _FILES = {"avi", "mov", "matroska", "asf", "flv", "nut", "yuv4mpegpipe", "dv", "mxf", "ogg", "ivf"}
+
+CONNECT_SECONDS = 10.0  # a relay may first have to wake its camera
+_LARGEST_FILE = 1_000_000_000  # some cameras promise a length, but then one that they will never reach
 
 
 class Video(NamedTuple):
@@ -60,7 +65,7 @@ def opened(content: Content) -> Iterator[Video]:
     import av
 
     # Real containers only: a playlist named .mp4 could otherwise make FFmpeg open other files or URLs.
-    options = {"format_whitelist": ",".join(_FILES | BROADCAST)}
+    options = {"format_whitelist": ",".join(_FILES | BROADCAST), "protocol_whitelist": "none"}
     try:
         with (
             _as_file(content) as file,
@@ -76,6 +81,59 @@ def opened(content: Content) -> Iterator[Video]:
             yield Video(container, stream, reader.checked(container.demux()))
     except (av.FFmpegError, OSError) as error:
         raise UnreadableError(f"the video is damaged, or is not a video ({error.strerror})") from error
+
+
+@contextmanager
+def opened_camera(address: Address, verify: bool) -> Iterator[Video]:
+    """Its packets are the video's alone. PyAV's errors hold the password: show only their `camera_fault`."""
+    with open_container(address.secret, options=_camera_options(address, verify)) as container:
+        stream = container.streams.best("video")
+        if not (stream and stream.codec_context):
+            raise UnreadableError("the address gives no video in a known codec")
+        has_end = container.duration and container.format.name not in BROADCAST
+        if address.scheme.startswith("http") and (has_end or 0 < (container.size or 0) < _LARGEST_FILE):
+            raise UnreadableError("the address gives a file or one picture, not a live stream")
+        stream.codec_context.options = {"max_pixels": str(limits.PIXELS)}
+        yield Video(container, stream, container.demux(stream))
+
+
+def _camera_options(address: Address, verify: bool) -> dict[str, str]:
+    import ssl
+
+    # FFmpeg's own timeout, since PyAV's calls into Python, and may do so while the interpreter exits.
+    options = {"timeout": str(round(CONNECT_SECONDS * 1e6)), "tls_verify": str(int(verify))}
+    # Frames are held back while FFmpeg studies the stream, by default for seconds.
+    options |= {"analyzeduration": "300000", "fpsprobesize": "0"}
+    if verify and (certificates := ssl.get_default_verify_paths().cafile):
+        options["ca_file"] = certificates
+    if address.scheme.startswith("rtsp"):
+        # UDP loses packets, and firewalls stop it.
+        return options | {"rtsp_transport": "tcp", "allowed_media_types": "video"}
+    # The password goes to this address alone: not to a proxy, a redirect's target or a playlist's entries.
+    formats = ",".join(_FILES | BROADCAST)
+    return options | {"format_whitelist": formats, "max_redirects": "0", "http_proxy": "", "seekable": "0"}
+
+
+def camera_fault(error: Exception) -> str:
+    """In words that hold nothing of the address."""
+    import av
+
+    if isinstance(error, UnreadableError):
+        return str(error)
+    if isinstance(error, av.error.HTTPUnauthorizedError | av.error.HTTPForbiddenError):
+        return "the camera refused the user name or the password"
+    if isinstance(error, av.error.HTTPNotFoundError):
+        return "the camera has no stream at this path"
+    if isinstance(error, av.error.InvalidDataError | av.error.ArgumentError):
+        return "the address gives no video that can be read. Web pages and playlists are not followed"
+    if isinstance(error, ConnectionRefusedError):
+        return "the connection was refused. Check the host and the port"
+    if isinstance(error, TimeoutError):
+        return "the camera does not answer"
+    if isinstance(error, OSError) and error.errno == errno.EIO:
+        return "no video came. The host may be unknown, its certificate untrusted, or its reply a redirect"
+    cause = error.strerror if isinstance(error, av.FFmpegError | OSError) else type(error).__name__
+    return f"the connection failed ({cause})"
 
 
 def _as_file(content: Content) -> AbstractContextManager[IO[bytes]]:

@@ -31,6 +31,7 @@ class Decoder:
 
     video: Video
     on_damage: Callable[[str], None]
+    is_camera: bool = False
     _end: float = 0.0  # of the packets so far, in seconds
     _broke_off: bool = False
     _recent_pts: deque[int] = field(default_factory=partial(deque, maxlen=_PACKETS_REMEMBERED))
@@ -52,6 +53,8 @@ class Decoder:
                     self.on_damage(f"the video is damaged at {_frames(last_sound + 1, number - 1)}")
             last_sound, last_pts = number, frame.pts
             yield Picture(frame, number, stamp)
+        if self.is_camera:
+            return
         if shortfall := self._shortfall():
             self.on_damage(f"the video is damaged or cut short: {shortfall}")
         elif self._broke_off or self._is_loss(last_sound + 1, number):
@@ -61,11 +64,15 @@ class Decoder:
     def _format(self) -> str:
         return str(self.video.container.format.name)
 
+    @property
+    def _is_broadcast(self) -> bool:
+        return self.is_camera or self._format in BROADCAST
+
     def _is_fresh_start(self, frame: Any, since_damage: int, has_begun: bool) -> bool:
         """Any key frame, but for one from before the damage that the decoder was still holding back."""
         if not frame.key_frame:
             return False
-        opens_file = self._format not in BROADCAST and frame.pts == min(self._recent_pts, default=None)
+        opens_file = not self._is_broadcast and frame.pts == min(self._recent_pts, default=None)
         held_back = self.video.stream.codec_context.reorder_depth if has_begun or opens_file else 0
         return bool(since_damage > held_back)
 
@@ -75,7 +82,7 @@ class Decoder:
         return sum((start is None or start < pts) and pts < end for pts in set(self._recent_pts))
 
     def _is_loss(self, first: int, last: int) -> bool:
-        if self._format in BROADCAST:
+        if self._is_broadcast:
             return first > 1 and last - first >= _SEAM_FRAMES
         return last >= first
 
@@ -84,7 +91,8 @@ class Decoder:
         from av import FFmpegError
 
         codec = self.video.stream.codec_context
-        codec.thread_type = "AUTO"
+        # Each thread that works on a frame of its own delays the output by one.
+        codec.thread_type = "SLICE" if self.is_camera else "AUTO"
         # AVI has no presentation times, so reordered frames get scrambled ones. Its packets' are in order.
         by_packet, stamped = self._format == "avi", self._format not in PICTURE_STREAMS
         stamps: deque[float] = deque()
@@ -126,7 +134,7 @@ class Decoder:
                     if packet.pts is not None and not packet.is_discard:
                         self._recent_pts.append(packet.pts)
                     yield packet
-            self._broke_off = corrupt and self._format not in BROADCAST
+            self._broke_off = corrupt and not self._is_broadcast
         except (FFmpegError, OSError):
             self._broke_off = True
         yield None
@@ -139,7 +147,7 @@ class Decoder:
             promised = float(stream.frames * stream.time_base)
         else:
             promised = (container.duration or 0) / 1e6
-        if self._format in BROADCAST or self._end >= 0.98 * promised - _SLACK_SECONDS:
+        if self._is_broadcast or self._end >= 0.98 * promised - _SLACK_SECONDS:
             return ""
         return f"it ends after {self._end:.1f} s of {promised:.1f}"
 

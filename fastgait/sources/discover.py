@@ -18,6 +18,7 @@ from pathlib import Path
 
 from ..errors import FastgaitError, UnreadableError
 from . import limits
+from .addresses import refuse_address
 from .archives import READ_ERRORS, SPLIT_ZIP, Member, members_of, tar_members, zip_members
 from .arrays import stored_frames
 from .clips import Clip, frame_series, natural_order
@@ -59,6 +60,7 @@ def _cause(error: Exception) -> str:
 
 def absolute(path: str | os.PathLike[str]) -> Path:
     """Without following links, whose own names may carry the labels."""
+    refuse_address(path)
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..errors import FastgaitError
 from ..text import one_spelling
+from .addresses import refuse_address
 from .clips import Clip, Label
 from .discover import Source, absolute, discover
 from .text import read_text
@@ -36,6 +37,8 @@ def manifest_sources(manifest: Path) -> Iterator[Source]:
         where = f"{manifest}, line {line}"
         if not (row.get("path") and row.get("subject")):
             raise FastgaitError(f"{where}: each row needs a path and a subject.")
+        if not (manifest.parent / row["path"]).exists():
+            refuse_address(row["path"], f"{where}: ")
         written = row["path"].replace("\\", "/")
         path = absolute(manifest.parent / written)
         if "\0" in written or not path.exists():

@@ -49,7 +49,7 @@ def open_recording(
         def on_damage(cause: str) -> None:
             problems.append((clip.name, cause))
 
-        return _open_video(video_frames(clip.files[0][2], frame_rate, on_damage, on_remark))
+        return open_frames(video_frames(clip.files[0][2], frame_rate, on_damage, on_remark))
     numbers = [number for _, number, _ in clip.files]
     steps = [later - number for number, later in pairwise(numbers)]
     unit = min(steps) if steps and _WIDEST_STRIDE < min(steps) > median(steps) / 1.5 else 1
@@ -136,7 +136,7 @@ def as_bytes(frames: NDArray[Any]) -> NDArray[np.uint8]:
     return np.clip(frames * (255 if peak <= 1 else 1 if peak <= 255 else 255 / peak), 0, 255).astype(np.uint8)
 
 
-def _open_video(frames: Iterator[Frame]) -> Recording:
+def open_frames(frames: Iterator[Frame]) -> Recording:
     """A black lead-in, or the empty start of a video of masks, is passed over."""
     opening: list[Frame] = []
     for frame in frames:

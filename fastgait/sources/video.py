@@ -1,6 +1,6 @@
 """A video's frames, upright and at the frame rate that gait needs."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
@@ -11,8 +11,8 @@ import numpy as np
 from ..errors import UnreadableError
 from ..settings import FRAME_RATE
 from .clock import Clock
-from .containers import Content, is_live, opened
-from .decoding import Decoder
+from .containers import Content, Video, is_live, opened
+from .decoding import Decoder, Picture
 from .frames import Frame, Scaler, Turn
 
 FASTEST_RATE = 36.0
@@ -49,18 +49,27 @@ def _decoded(
     content: Content, frame_rate: float, on_damage: Listener, on_remark: Listener
 ) -> Generator[Frame, None, None]:
     with opened(content) as video:
-        clock, scaler, kept = Clock(video.stream, frame_rate), None, -np.inf
-        remarked = frame_rate != FRAME_RATE
-        for (frame, number, _), time in clock.timed(Decoder(video, on_damage)):
-            if clock.assumed and not remarked:
-                remarked = True
-                on_remark(f"it has no clock, so {frame_rate:g} frames a second are assumed. See --frame-rate")
-            if time - kept >= 1 / FASTEST_RATE:
-                width = round(frame.width * (video.stream.sample_aspect_ratio or 1))
-                scaler, kept = scaler or Scaler(frame.height, width, _turn(frame)), time
-                yield scaler.frame(frame, number, time)
-        if scaler is None:
+        frame = None
+        for frame in frames_of(video, Decoder(video, on_damage), frame_rate, on_remark):
+            yield frame
+        if frame is None:
             raise UnreadableError("the video is damaged: it has no frames")
+
+
+def frames_of(
+    video: Video, pictures: Iterable[Picture], frame_rate: float, on_remark: Listener = ignore
+) -> Iterator[Frame]:
+    """Time, thin and reduce a video's decoded pictures."""
+    clock, scaler, kept = Clock(video.stream, frame_rate), None, -np.inf
+    remarked = frame_rate != FRAME_RATE
+    for (frame, number, _), time in clock.timed(pictures):
+        if clock.assumed and not remarked:
+            remarked = True
+            on_remark(f"it has no clock, so {frame_rate:g} frames a second are assumed. See --frame-rate")
+        if time - kept >= 1 / FASTEST_RATE:
+            width = round(frame.width * (video.stream.sample_aspect_ratio or 1))
+            scaler, kept = scaler or Scaler(frame.height, width, _turn(frame)), time
+            yield scaler.frame(frame, number, time)
 
 
 def _turn(frame: Any) -> Turn:

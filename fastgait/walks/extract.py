@@ -23,7 +23,7 @@ from ..video.causes import Cause
 from ..video.figure import Figure, figures_in, find_figures
 from ..video.mounting import Mounting
 from ..video.passes import is_one_pass, passes
-from ..video.segmenter import Segmenter
+from ..video.segmenter import Segmenter, Sight
 from ..video.tracks import Track, Tracker
 from .normalise import normalise, usual_interval
 from .walk import Walk
@@ -83,7 +83,9 @@ class Extraction:
     _unreliable: deque[tuple[int, bool]] = field(default_factory=partial(deque, maxlen=_FRAMES_REMEMBERED))
 
     def __iter__(self) -> Iterator[Walk]:
-        recording = self._open()
+        yield from self._walks_of(self._open())
+
+    def _walks_of(self, recording: Recording) -> Iterator[Walk]:
         if recording.pictures:
             yield from self._walks_in_pictures(recording.pictures)
         elif recording.masks and not recording.again:
@@ -106,7 +108,7 @@ class Extraction:
     def _walks_in_pictures(self, pictures: Iterator[Frame]) -> Iterator[Walk]:
         """If the first walker shows the picture to be turned or stretched, a file is read again."""
         first = next(pictures, None)
-        mounting, attempt = Mounting(first.size if first else (0, 0)), 0
+        mounting, attempt = self._mounting_for(first.size if first else (0, 0)), 0
         pictures = chain([first] if first else [], pictures)
         while True:
             try:
@@ -125,6 +127,9 @@ class Extraction:
                 self._unreliable.clear()
         if attempt and self.clip.is_live:
             self.why_none = Cause.NOT_UPRIGHT
+
+    def _mounting_for(self, size: tuple[int, int]) -> Mounting:
+        return Mounting(size)
 
     def _watched(self, batches: Iterator[MaskBatch]) -> Iterator[MaskBatch]:
         for batch in batches:
@@ -160,13 +165,7 @@ class Extraction:
     def _figures_in_pictures(
         self, frames: Iterator[Frame], mounting: Mounting, attempt: int
     ) -> Iterator[tuple[list[Figure], float]]:
-        scene = self.clip.empty_scene
-        segmenter = self.make_segmenter(mounting.applied(video_frames(scene)) if scene else None)
-        self.segmenter = segmenter.name
-        if segmenter.name not in (PERSON, BACKGROUND):
-            # A user's function may count on the frames as they are stored.
-            mounting.aspect = 1.0
-        for sight in segmenter(with_camera_motion(mounting.applied(frames))):
+        for sight in self._sights(frames, mounting):
             frame = sight.shot.frame
             self._unreliable.append((frame.number, sight.unreliable))
             if mounting.is_changed_by(sight):
@@ -177,22 +176,46 @@ class Extraction:
                 self.watch(Glimpse(frame.number, frame.time, frame.size[0], sight.drawn, attempt))
             yield sight.figures, frame.time
 
+    def _sights(self, frames: Iterator[Frame], mounting: Mounting) -> Iterator[Sight]:
+        return self._new_segmenter(mounting)(with_camera_motion(mounting.applied(frames)))
+
+    def _new_segmenter(self, mounting: Mounting, stand_in: Iterable[Frame] | None = None) -> Segmenter:
+        """`stand_in` serves as the empty scene if the clip has none."""
+        scene = video_frames(self.clip.empty_scene) if self.clip.empty_scene else stand_in
+        segmenter = self.make_segmenter(mounting.applied(scene) if scene else None)
+        self.segmenter = segmenter.name
+        if segmenter.name not in (PERSON, BACKGROUND):
+            # A user's function may count on the frames as they are stored.
+            mounting.aspect = 1.0
+        return segmenter
+
     def _tracked(self, frames: Iterator[tuple[list[Figure], float]]) -> Iterator[Walk]:
-        self.tracked, self.frames, self.why_none, tracker = True, 0, Cause.NOBODY, Tracker()
+        self.tracked, self.frames, self.why_none, tracker = True, 0, Cause.NOBODY, self._new_tracker()
         for figures, time in frames:
             self.frames += 1
-            for track in tracker.see(figures, time):
+            for track in self._to_judge(tracker, figures, time):
                 yield from self._walks_in(track)
             if self.after_frame:
                 self.after_frame()
-        for track in tracker.finish():
+        for track in self._to_judge(tracker, [], np.inf):
             yield from self._walks_in(track)
         if self._share_unreliable(0, np.inf) > 0.4:
             self.why_none = Cause.MOVING_CAMERA
 
+    def _new_tracker(self) -> Tracker:
+        return Tracker()
+
+    def _to_judge(self, tracker: Tracker, figures: list[Figure], time: float) -> Iterator[Track]:
+        """Take one frame's figures, and give the tracks whose passes are now known."""
+        return tracker.see(figures, time)
+
+    @property
+    def _is_trusted(self) -> bool:
+        return self.segmenter != BackgroundSegmenter.name
+
     def _walks_in(self, track: Track) -> Iterator[Walk]:
         failures, short, walks = [], [], 0
-        for found in passes(track, trusted=self.segmenter != BackgroundSegmenter.name):
+        for found in passes(track, self._is_trusted):
             if isinstance(found, Cause):
                 failures.append(found)
             elif self._share_unreliable(found[0].number, found[-1].number) > 0.7:
