@@ -1,14 +1,17 @@
-"""The person segmenter. Drawn figures are not people, so most of this needs the public clips."""
+"""The person segmenter with its real network, on simulated walkers in clothes and on the public clips."""
 
-import av
 import numpy as np
 import pytest
 
 from fastgait import FastgaitError, Gallery, read_walks, segment
+from fastgait.simulation import Walker
+from fastgait.video.pose import Landmarker
 
+from . import rooms
 from .helpers import film
 from .manual import rows
 from .realdata import DATA, frames_and_truth
+from .rooms import Scene, across, away, decoded
 
 pytestmark = pytest.mark.usefixtures("with_model")
 
@@ -22,9 +25,49 @@ def test_a_moving_thing_is_no_walker(height, width):
         read_walks(film(mattes))
 
 
-def decoded(path):
-    with av.open(str(path)) as video:
-        return np.array([frame.to_ndarray(format="rgb24") for frame in video.decode(video=0)])
+def test_a_lone_walker_is_outlined_for_little_more_than_one_call_a_frame(monkeypatch):
+    calls, call = [], Landmarker.__call__
+    monkeypatch.setattr(Landmarker, "__call__", lambda *given: calls.append(1) or call(*given))
+    frames, truth = rooms.composed(Scene([across(Walker(1, view=270))]))
+    masks = segment(frames, frame_rate=rooms.FRAME_RATE)
+    assert not masks[: rooms.EMPTY_FRAMES].any()
+    outlines = np.array([people[0][0] for people in truth[rooms.EMPTY_FRAMES :]])
+    assert mean_overlap(masks[rooms.EMPTY_FRAMES :], outlines) > 0.85
+    assert len(calls) < 1.5 * len(outlines)
+
+
+def test_two_who_walk_away_shoulder_to_shoulder_give_a_pass_each():
+    routes = [
+        away(200, -0.14, actor=Walker(1, view=160)),
+        away(200, 0.14, coat=rooms.RED, actor=Walker(2, view=160)),
+    ]
+    walks = read_walks(rooms.composed(Scene(routes))[0], frame_rate=rooms.FRAME_RATE)
+    assert len(walks) == 2 and walks[0].track != walks[1].track
+    assert min(map(len, walks)) >= 24
+
+
+def test_legs_behind_a_sofa_are_refused_and_legs_before_it_are_not():
+    def count(top, bottom):
+        sofa = "sofa", 130, 350, top, bottom, rooms.DENIM
+        return rooms.measured(Scene([across(Walker(3, view=270))], (sofa,)))
+
+    behind, before = count(250, 330), count(200, 285)
+    assert behind.hidden > 12 and behind.accepted == 0 and behind.outlined > 0.8 * behind.hidden
+    assert before.usable == before.outlines == 30
+
+
+@pytest.mark.realdata
+@pytest.mark.parametrize("name", ["away, shoulder to shoulder", "away, three abreast", "black before black"])
+def test_the_outlines_in_a_room_are_found(name):
+    count = rooms.measured(rooms.SCENES[name])
+    assert count.outlines >= 30 and count.found > 0.93 * count.outlines
+    assert count.usable > 0.7 * count.outlines and count.wrong <= 3
+
+
+@pytest.mark.realdata
+def test_a_sofa_is_not_taken_for_the_legs_that_it_hides():
+    count = rooms.measured(rooms.SCENES["behind a sofa"])
+    assert count.outlined == count.hidden > 12 and count.accepted == 0
 
 
 def mean_overlap(found, truth):

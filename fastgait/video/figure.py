@@ -12,6 +12,9 @@ from .causes import Cause
 SMALLEST_HEIGHT = 24
 _MOST_FIGURES = 8
 _THICK_COLUMN, _LIMB_REACH = 0.2, 0.3  # as shares of the height
+_IN_LINE = (
+    0.2  # heights between two middles. People who walk shoulder to shoulder are a little farther apart.
+)
 
 
 @dataclass(slots=True)
@@ -131,3 +134,24 @@ def overlap(a: Figure, b: Figure) -> float:
     rows = min(a.top + a.crop.shape[0], b.top + b.crop.shape[0]) - max(a.top, b.top)
     columns = min(a.left + a.crop.shape[1], b.left + b.crop.shape[1]) - max(a.left, b.left)
     return max(rows, 0) * max(columns, 0) / min(a.crop.size, b.crop.size)
+
+
+def are_in_line(a: Figure, b: Figure) -> bool:
+    """Whether one stands before the other, and not beside them."""
+    return overlap(a, b) > 0 and abs(a.middle - b.middle) < _IN_LINE * max(a.height, b.height)
+
+
+def iou(a: NDArray[np.bool_], b: NDArray[np.bool_]) -> float:
+    """The intersection of two masks over their union."""
+    return int(np.count_nonzero(a & b)) / max(int(np.count_nonzero(a | b)), 1)
+
+
+def grown(mask: NDArray[np.bool_], pixels: int) -> NDArray[np.bool_]:
+    """Dilated by so many pixels along each axis."""
+    for _ in range(2):
+        source, mask = mask, mask.copy()
+        for step in range(1, pixels + 1):
+            mask[step:] |= source[:-step]
+            mask[:-step] |= source[step:]
+        mask = mask.T
+    return mask

@@ -1,6 +1,7 @@
 """MediaPipe's two BlazePose networks, run through LiteRT (Bazarevsky et al., arXiv:2006.10204)."""
 
 import importlib.util
+import math
 import os
 import threading
 from collections.abc import Iterator
@@ -26,11 +27,18 @@ _DETECTOR_SIDE = 224
 _ANCHOR_GRIDS = (28, 2), (14, 2), (7, 6)  # cells along a side, and anchors in each
 _MARGIN = 1.25  # the makers' room around the circle that holds a body
 NOSE, _EARS, _SHOULDERS, HIPS, ANKLES = 0, [7, 8], [11, 12], [23, 24], [27, 28]
-_BODY, _HIPS, _CROWN = (
-    33,
-    33,
-    34,
-)  # the number of the body's landmarks, and the two that place the next square
+_BODY_LANDMARKS = 33
+_VISIBILITY = 3  # a landmark is x, y, depth, and the logits that it shows and that it is in the square
+_MID_HIP, _CROWN = 33, 34  # two more, which place the next square
+
+SMALLEST_SQUARE = 30  # pixels. In a smaller one the network sees people in any blur.
+_OFF_CENTRE = 0.09  # of the square. Less gives truer masks, and more often takes a second call.
+_SHORTEST_TRUNK = 0.12  # of the square, from the nose down to the hips. Less is someone lying or bent.
+# Two squares are at one place within these shares of the side, across and down, and these ratios of sides.
+_NEAR_ACROSS, _NEAR_DOWN, _NEAR_SIDES = 0.12, 0.25, (0.6, 1.6)
+_TURNING_SHOULDERS = 0.35, 0.65  # their width over the torso's length, from the side and from the front
+_FACE_LOGIT, _MOST_FACES = -0.5, 30  # the threshold is lenient, since the other network checks each face
+_SAME_FACE = 0.25  # of the square: a weaker detection that is nearer than this is dropped
 
 
 class Square(NamedTuple):
@@ -44,6 +52,13 @@ class Square(NamedTuple):
     def around(cls, hips: Floats, crown: Floats) -> "Square":
         return cls(float(hips[0]), float(hips[1]), 2 * _MARGIN * float(np.hypot(*(crown - hips))))
 
+    def is_near(self, other: "Square") -> bool:
+        return (
+            abs(self.x - other.x) < _NEAR_ACROSS * other.side
+            and abs(self.y - other.y) < _NEAR_DOWN * other.side
+            and _NEAR_SIDES[0] < self.side / other.side < _NEAR_SIDES[1]
+        )
+
 
 class Pose(NamedTuple):
     """What the network saw in `square`. `body` is the square that it would have liked."""
@@ -53,13 +68,25 @@ class Pose(NamedTuple):
     logits: Floats  # (SIDE, SIDE), positive on the person
     points: Floats  # (33, 2), in the image's pixels
     body: Square
+    ankle_score: float  # from 0 to 1: how sure it is that at least one ankle shows
+
+    @property
+    def is_centred(self) -> bool:
+        offset = math.hypot(self.body.x - self.square.x, self.body.y - self.square.y)
+        return offset <= _OFF_CENTRE * self.square.side
+
+    @property
+    def is_upright(self) -> bool:
+        across, down = self.points[HIPS].mean(axis=0) - self.points[NOSE]
+        is_erect = down > max(abs(across), _SHORTEST_TRUNK * self.square.side)
+        return bool(is_erect and self.body.side > SMALLEST_SQUARE)
 
     @property
     def heading(self) -> float:
         """The shoulders narrow as the body turns aside, and the nose shows to which side."""
         shoulders = self.points[_SHOULDERS]
         torso = max(self.points[HIPS, 1].mean() - shoulders[:, 1].mean(), 1)
-        aside = np.interp(abs(shoulders[0, 0] - shoulders[1, 0]) / torso, (0.35, 0.65), (1, 0))
+        aside = np.interp(abs(shoulders[0, 0] - shoulders[1, 0]) / torso, _TURNING_SHOULDERS, (1, 0))
         return float(aside * np.sign(self.points[NOSE, 0] - self.points[_EARS, 0].mean()))
 
 
@@ -130,8 +157,11 @@ class Landmarker(_Network):
         marks, presence, logits = self.run(window(rgb, square, SIDE)[:, :, flip], 0, 3)
         marks = marks.reshape(-1, 5)
         points = (marks[:, :2] / SIDE - 0.5) * (flip.step * square.side, square.side) + square[:2]
-        body = Square.around(points[_HIPS], points[_CROWN])
-        return Pose(square, float(presence[0]), logits[:, flip, 0], points[:_BODY], body)
+        body = Square.around(points[_MID_HIP], points[_CROWN])
+        ankle_score = (1 + math.tanh(marks[ANKLES, _VISIBILITY].max() / 2)) / 2
+        return Pose(
+            square, float(presence[0]), logits[:, flip, 0], points[:_BODY_LANDMARKS], body, ankle_score
+        )
 
 
 class Detector(_Network):
@@ -146,11 +176,13 @@ class Detector(_Network):
             ]
         )
         found: list[Square] = []
-        for index in np.argsort(-scores[:, 0])[: min(np.count_nonzero(scores > -0.5), 30)]:
+        for index in np.argsort(-scores[:, 0])[: min(np.count_nonzero(scores > _FACE_LOGIT), _MOST_FACES)]:
             hips, crown = (
                 boxes[index, 4:8].reshape(2, 2) / _DETECTOR_SIDE + anchors[index] - 0.5
             ) * square.side + square[:2]
             body = Square.around(hips, crown)
-            if all(abs(body.x - other.x) + abs(body.y - other.y) > 0.25 * other.side for other in found):
+            if all(
+                abs(body.x - other.x) + abs(body.y - other.y) > _SAME_FACE * other.side for other in found
+            ):
                 found.append(body)
         return found

@@ -7,10 +7,14 @@ from itertools import count
 import numpy as np
 
 from .causes import Cause
-from .figure import Figure, overlap
+from .figure import Figure, are_in_line, overlap
 
-_LOST_SECONDS = 0.4
+_LOST_SECONDS = 0.4  # a track waits so long for its person. Longer, and it may take up someone else.
 LONGEST_SECONDS = 20.0  # a longer track is cut, which bounds memory
+_WALKER_FRAMES, _WALKER_TRAVEL = 5, 0.15  # the latter in heights. Less, and noise ends a walker's track.
+_FRAGMENT = 0.5  # of a figure's height. A shorter track that runs into it was a piece of it, not a person.
+_CONTINUES = 0.15  # the overlap that links two frames' figures. Less follows a runner, and links strangers.
+_PARTED = 0.6  # of a shared figure's height. Two pieces as tall as this are its people, who have parted.
 
 
 @dataclass(eq=False)
@@ -24,7 +28,7 @@ class Track:
         """Shadows and noise also make tracks, but brief or still ones."""
         first, last = self.figures[0], self.figures[-1]
         travel = abs(last.middle - first.middle) + abs(last.height - first.height)
-        return self.shared or (len(self.figures) >= 5 and travel > 0.15 * last.height)
+        return self.shared or (len(self.figures) >= _WALKER_FRAMES and travel > _WALKER_TRAVEL * last.height)
 
 
 class Tracker:
@@ -47,7 +51,7 @@ class Tracker:
             else:
                 going.append(track)
         for figure, tracks in zip(figures, claims, strict=True):
-            walkers = [t for t in tracks if t.is_walker and t.figures[-1].height > 0.5 * figure.height]
+            walkers = [t for t in tracks if t.is_walker and t.figures[-1].height > _FRAGMENT * figure.height]
             if len(walkers) > 1 or not tracks:
                 track = Track(
                     next(self._identities), shared=len(walkers) > 1 or figure.flaw == Cause.TOO_CLOSE
@@ -70,10 +74,24 @@ def _continuations(track: Track, figures: list[Figure]) -> list[int] | None:
     """The figures that may be the track's next, the likeliest first, or None if it must end."""
     last = track.figures[-1]
     if last.identity is not None:
-        own = [index for index, figure in enumerate(figures) if figure.identity == last.identity]
-        return None if own and (figures[own[0]].flaw == Cause.TOO_CLOSE) != track.shared else own
+        return _continuation_by_identity(track, figures)
     overlaps = [overlap(last, figure) * figure.height for figure in figures]
-    near = [index for index, shared in enumerate(overlaps) if shared > 0.15 * last.height]
-    if track.shared and sum(figures[index].height > 0.6 * last.height for index in near) > 1:
+    near = [index for index, shared in enumerate(overlaps) if shared > _CONTINUES * last.height]
+    if track.shared and sum(figures[index].height > _PARTED * last.height for index in near) > 1:
         return None
     return sorted(near, key=lambda index: -overlaps[index])
+
+
+def _continuation_by_identity(track: Track, figures: list[Figure]) -> list[int] | None:
+    """Someone who only brushes a companion keeps their track, without those frames.
+
+    Where one passes before the other, the segmenter may swap them, so there the track ends.
+    """
+    for index, figure in enumerate(figures):
+        if figure.identity != track.figures[-1].identity:
+            continue
+        if (figure.flaw == Cause.TOO_CLOSE) == track.shared:
+            return [index]
+        if track.shared or any(are_in_line(figure, other) for other in figures if other is not figure):
+            return None
+    return []

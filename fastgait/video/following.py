@@ -1,0 +1,170 @@
+"""Track each detected person with the network, which is shown the square where they should be next."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .causes import Cause
+from .crowds import without_neighbours
+from .figure import Figure, figures_in, overlap
+from .matting import figure_of
+from .moment import Moment
+from .pose import Landmarker, Pose, Square
+
+_PRESENT = 0.5  # the presence score that keeps a track. It is lower than the one that starts it.
+_GRACE_SECONDS = 0.15  # a track outlives misses for so long. Longer, and it may take up whoever comes by.
+_IDLE_SECONDS = 1.5  # a track ends once it has matched the background so long, and costs no more calls
+_STANDING_OUT = 0.05  # of its box must differ from the background, or the figure counts as idle
+
+# The newest frame's weight in each running mean. More follows a change sooner, and jitters more.
+_SPEED_WEIGHT, _SIDE_WEIGHT, _COLOUR_WEIGHT = 0.35, 0.3, 0.3
+
+# Signs that the network has gone over to someone else. Lower ones cut more true tracks in two.
+_OTHER_CLOTHES = 60.0  # the change of a mean colour from frame to frame
+_LEAP = 0.11  # of the square, from where the person was expected
+
+# Two tracks hold one person if their boxes overlap so much, and middles and tops are within these heights.
+_SAME_BOX, _SAME_MIDDLE, _SAME_TOP = 0.75, 0.08, 0.15
+_AT_EDGE = 0.3  # of the square: how far from it a blob at the picture's side may still be its person
+
+
+@dataclass(eq=False)
+class _Track:
+    """All of this is as it was at `time`, when the person was last seen."""
+
+    identity: int
+    square: Square
+    figure: Figure
+    colours: NDArray[np.float32]
+    time: float
+    stood_out_at: float
+    velocity: complex = 0j  # x + yj, in pixels a second
+    mirrored: bool = False
+
+    @property
+    def legs_hidden(self) -> bool:
+        return self.figure.flaw == Cause.HIDDEN and not any(self.figure.touches)
+
+    def expected_square(self, time: float) -> Square:
+        step = self.velocity * (time - self.time)
+        return Square(self.square.x + step.real, self.square.y + step.imag, self.square.side)
+
+    def expected_figure(self, moment: Moment) -> Figure:
+        step = self.velocity * (moment.time - self.time) * moment.fineness
+        return replace(self.figure, left=self.figure.left + step.real, top=self.figure.top + step.imag)
+
+    def update(self, pose: Pose, figure: Figure) -> None:
+        step = complex(pose.body.x - self.square.x, pose.body.y - self.square.y)
+        self.velocity += _SPEED_WEIGHT * (step / (figure.time - self.time) - self.velocity)
+        side = (1 - _SIDE_WEIGHT) * self.square.side + _SIDE_WEIGHT * pose.body.side
+        self.colours = self.colours + _COLOUR_WEIGHT * (_colours(figure) - self.colours)
+        self.square, self.figure, self.time = pose.body._replace(side=side), figure, figure.time
+
+
+class Follower:
+    """Adds each tracked person's figure to the moments, under an identity that lasts while it is sure."""
+
+    def __init__(self, landmarker: Landmarker) -> None:
+        self._landmarker = landmarker
+        self._tracks: list[_Track] = []
+        self._identities = count()
+
+    @property
+    def squares(self) -> list[Square]:
+        return [track.square for track in self._tracks]
+
+    def advance(self, moment: Moment) -> None:
+        going = []
+        for place, track in enumerate(self._tracks):
+            waiting = [other.expected_figure(moment) for other in self._tracks[place + 1 :]]
+            if self._follow(track, moment, [*moment.figures, *waiting]):
+                going.append(track)
+        self._tracks = going
+
+    def start(self, detection: Pose, moment: Moment, earlier: Iterable[Moment]) -> bool:
+        """Begin a track, if this is someone new, and follow it back through `earlier`, the latest first."""
+        figure = figure_of(detection, moment)
+        if figure is None or _is_taken(figure, moment):
+            return False
+        figure.identity = next(self._identities)
+        moment.figures.append(figure)
+        track = _Track(figure.identity, detection.body, figure, _colours(figure), moment.time, moment.time)
+        self._tracks.append(track)
+        backward = replace(track)
+        for past in earlier:
+            if not self._follow(backward, past, past.figures):
+                break
+        return True
+
+    def _follow(self, track: _Track, moment: Moment, neighbours: list[Figure]) -> bool:
+        """Add the track's figure to the moment, if it shows, and say whether the track goes on."""
+        # Every other frame is shown mirrored, so that the network's own handedness favours no direction.
+        track.mirrored = not track.mirrored
+        expected = track.expected_square(moment.time)
+        picture = without_neighbours(moment, expected, neighbours)
+        pose = self._landmarker(picture, expected, track.mirrored)
+        if not pose.is_centred and pose.presence > _PRESENT:
+            pose = self._landmarker(picture, pose.body._replace(side=pose.square.side), track.mirrored)
+        figure = None
+        if pose.presence > _PRESENT and pose.is_upright:
+            figure = figure_of(pose, moment, track.legs_hidden)
+        if figure is None:
+            return _waits_at_edge(track, moment) or abs(moment.time - track.time) < _GRACE_SECONDS
+        if _is_taken(figure, moment):
+            return False
+        if _is_someone_else(track, pose, figure, moment):
+            track.identity, track.colours = next(self._identities), _colours(figure)
+        track.update(pose, figure)
+        if moment.shot.restless or _stands_out(figure, moment):
+            track.stood_out_at = moment.time
+        figure.identity = track.identity
+        moment.figures.append(figure)
+        return abs(moment.time - track.stood_out_at) < _IDLE_SECONDS
+
+
+def _colours(figure: Figure) -> NDArray[np.float32]:
+    assert figure.colours is not None
+    return figure.colours
+
+
+def _is_someone_else(track: _Track, pose: Pose, figure: Figure, moment: Moment) -> bool:
+    if any(figure.touches):
+        return False
+    if np.abs(_colours(figure) - track.colours).max() > _OTHER_CLOTHES:
+        return True
+    if not track.velocity or moment.shot.restless:
+        return False
+    expected = track.expected_square(moment.time)
+    return abs(pose.body.x - expected.x) > _LEAP * expected.side
+
+
+def _is_taken(figure: Figure, moment: Moment) -> bool:
+    """Whether another track has this person."""
+    return any(
+        overlap(figure, other) > _SAME_BOX
+        and abs(figure.middle - other.middle) < _SAME_MIDDLE * figure.height
+        and abs(figure.top - other.top) < _SAME_TOP * figure.height
+        for other in moment.figures
+    )
+
+
+def _stands_out(figure: Figure, moment: Moment) -> bool:
+    box = moment.matte[moment.box_in_matte(figure)]
+    return bool(np.count_nonzero(box) > _STANDING_OUT * box.size)
+
+
+def _waits_at_edge(track: _Track, moment: Moment) -> bool:
+    """The network loses someone who is half out of the picture, whom the background still shows."""
+    if moment.shot.restless:
+        return False
+    frame, square = moment.shot.frame, track.square
+    for blob in figures_in(moment.matte, frame.planes[0], frame.number, frame.time, frame.zoom):
+        x, y = blob.middle * moment.detail, (blob.top + blob.height / 2) * moment.detail
+        if blob.touches[2] and max(abs(x - square.x), abs(y - square.y)) < _AT_EDGE * square.side:
+            moment.fringe.append(blob)
+            track.velocity = 0j
+            return abs(frame.time - track.time) < _IDLE_SECONDS
+    return False
