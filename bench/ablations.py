@@ -16,8 +16,7 @@ from fastgait.methods.method import Method, Part, Template
 from fastgait.recognition.recogniser import Recogniser
 from tests.realdata import DATA
 
-from .calibrate import row
-from .templates import GALLERY, PROBE_SETS, Walks
+from .templates import GALLERY, PROBE_SETS, Walks, row
 
 PAPERS = "gei", "prw-gei", "flow"
 DEPARTURES = {

@@ -20,8 +20,7 @@ from fastgait.methods.method import Method, Part
 from fastgait.recognition.recogniser import Recogniser
 from fastgait.store.trained import read_trained
 
-from .calibrate import row
-from .templates import GALLERY, PROBE_SETS, Walks
+from .templates import GALLERY, PROBE_SETS, Walks, row
 
 FULL = ViewPairs()
 VARIANTS = {

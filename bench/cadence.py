@@ -17,7 +17,7 @@ from fastgait.sources.discover import discover
 from fastgait.walks.extract import Extraction
 from tests.realdata import DATA
 
-from .calibrate import row
+from .templates import row
 
 TOLERANCE = 0.04
 CHOSEN_ON, HELD_OUT = range(1, 63), range(63, 125)

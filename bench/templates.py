@@ -33,3 +33,9 @@ class Walks:
 
     def in_set(self, name):
         return np.strings.startswith(self.takes, name) & ~np.isin(self.takes, GALLERY)
+
+
+def row(*cells):
+    """One line of a Markdown table, with shares as percentages."""
+    shown = (f"{100 * cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("|", " | ".join(shown), "|", flush=True)

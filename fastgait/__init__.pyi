@@ -20,7 +20,10 @@ from .experiments.scoring import sweep as sweep
 from .experiments.simulating import simulate as simulate
 from .experiments.training import train as train
 from .gallery.gallery import Gallery as Gallery
-from .gallery.gallery import Identification as Identification
+from .gallery.passes import FoundPass as FoundPass
+from .gallery.passes import Passes as Passes
+from .gallery.passes import passes as passes
+from .gallery.results import Identification as Identification
 from .methods.registry import register_method as register_method
 from .recognition.calibration import Calibration as Calibration
 from .reports.report import report as report

@@ -3,8 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self, get_args
 
@@ -43,15 +41,6 @@ def _method(name: str) -> Method:
         raise _InvalidError(f"method must be a name such as 'robust' or 'gei+flow', not {name!r}.")
     with _checking():
         return fused([METHODS[part] for part in expand_methods([name])])
-
-
-def _picklable(method: Method, fusion_lambda: float) -> Method:
-    """A fusion's rule is a closure. Its result at one λ is all that a fitted classifier needs."""
-    return replace(method, fusion=partial(_fixed, method.weights(fusion_lambda)))
-
-
-def _fixed(weights: list[float], fusion_lambda: float) -> list[float]:
-    return weights
 
 
 def _needed(method: Method) -> list[Template]:
@@ -157,7 +146,7 @@ class GaitClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         self._check_parameters()
-        method = _picklable(_method(self.method), self.fusion_lambda)
+        method = _method(self.method)
         with _checking():
             y = column_or_1d(y, warn=True)
             if y.dtype == object and not all(isinstance(label, str) for label in y):
@@ -185,7 +174,7 @@ class GaitClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         method = self.recogniser_.method
         probes = self._samples(self._checked_rows(X, method, reset=False), method)
-        return nearest_per_label(self.recogniser_.compare(probes), self.recogniser_.person_of)
+        return nearest_per_label(self.recogniser_.compare(probes), self.recogniser_.owners)
 
     def _check_parameters(self) -> None:
         if self.match not in (None, *get_args(Match)):

@@ -15,6 +15,7 @@ PERSON, BACKGROUND = get_args(SegmenterName)
 
 HEIGHT, WIDTH, FLOW_WIDTH = 128, 100, 88
 FRAME_RATE = 25.0  # assumed for frames without a clock, and the rate at which motion is expressed
+BUILTIN = "builtin"  # names the built-in model wherever a model's file may be given
 DEFAULT_CACHE, DEFAULT_GALLERY = "fastgait-cache.h5", "fastgait-gallery.h5"
 
 

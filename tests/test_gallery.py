@@ -1,18 +1,20 @@
 import json
 import pickle
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import h5py
 import numpy as np
 import pytest
 
-from fastgait import FastgaitError, Gallery, normalise_walk, register_method
-from fastgait.gallery import roster
-from fastgait.matchers.strips import Strips
-from fastgait.methods import robust
+from fastgait import FastgaitError, Gallery, normalise_walk, passes, read_walks, register_method
+from fastgait.methods import anyview
 from fastgait.methods.registry import METHODS
+from fastgait.recognition.rule import default_rule
 from fastgait.simulation import Walker
 from fastgait.store.files import beside
+from fastgait.store.gallery import GalleryFile
 
 from .helpers import COMMAND, film, masks_of, refusal, run
 from .kills import kill_while_writing
@@ -74,7 +76,7 @@ def test_forget_leaves_no_bytes_behind(gallery, clip):
             for key, data in file["walks"].items()
             if key.startswith(first.id)
         ]
-        chunks += [file["fit"][name][:].tobytes()[:4000] for name in ("0.mean_", "0.axes_", "0.entries")]
+        chunks += [file["descriptions"][name][0].tobytes() for name in ("embeddings", "outlines")]
     beside(gallery.path, "new").write_bytes(gallery.path.read_bytes())
     assert all(chunk in gallery.path.read_bytes() for chunk in chunks)
     gallery.identify(clip(1, "nm-05"))
@@ -189,27 +191,19 @@ def test_spaces_and_letter_case_make_no_second_person(gallery, clip):
         gallery.forget("PERSON 1")
 
 
-def test_identify_fits_nothing_and_a_large_gallery_is_not_fitted_again(gallery, clip, monkeypatch):
-    monkeypatch.setattr(Strips, "fit", None)
-    monkeypatch.setattr(roster, "_GROWTH_PER_PERSON", 1)
-    gallery.enroll("person 6", [clip(6, "nm-01"), clip(6, "nm-02")])
-    gallery.enroll("person 1", clip(1, "nm-04"))
-    results = Gallery(gallery.path).identify([clip(6, "nm-05"), clip(1, "nm-05")])
-    assert [result.candidates[0].name for result in results] == ["person 6", "person 1"]
-
-
-def test_a_damaged_fit_is_made_again(gallery, clip):
-    expected = gallery.identify(clip(2, "nm-05"))[0]
+def test_identify_reads_no_template_and_a_damaged_description_is_made_again(gallery, clip, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(GalleryFile, "templates", None)
+        expected = Gallery(gallery.path).identify(clip(2, "nm-05"))[0]
     with h5py.File(gallery.path, "r+") as file:
-        file["fit/0.entries"][1] = 7
-    assert dict(gallery.identify(clip(2, "nm-05"))[0].candidates) == pytest.approx(
-        dict(expected.candidates), rel=1e-3
-    )
+        file["descriptions/embeddings"][3] = 7
+    found = Gallery(gallery.path).identify(clip(2, "nm-05"))[0]
+    assert dict(found.candidates) == pytest.approx(dict(expected.candidates), rel=1e-3)
 
 
 def test_a_new_version_of_a_template_is_made_from_the_silhouettes(gallery, clip, monkeypatch):
     expected = dict(gallery.identify(clip(2, "nm-05"), method="gei")[0].candidates)
-    for template in (robust.EDGES, gei := METHODS["gei"].parts[0].template):
+    for template in (anyview.TEMPLATE, gei := METHODS["gei"].parts[0].template):
         monkeypatch.setitem(vars(template), "version", 99)
     monkeypatch.setitem(vars(gei), "function", lambda walk, old=gei.function: 255 - old(walk))
     for _ in ("made in memory", "stored"):
@@ -236,16 +230,155 @@ def test_a_users_method_names_people_once_calibrated(gallery, clip):
 
 def test_calibrate_counts_what_identify_does_and_stores_a_choice(gallery, clip, walkers):
     option, before = ("--gallery", gallery.path), gallery.calibrate()
-    assert (before.own_passes, before.stranger_passes, before.suggested) == (15, 15, None)
+    assert (before.own_passes, before.stranger_passes, before.suggested) == (15, 15, 1)
     others = [walkers / "007", clip(1, "nm-05")]
     after = json.loads(run("calibrate", *others, "--json", *option).stdout)
-    for old, new in zip(before.rates, after["rates"], strict=True):
+    for old in before.rates:
+        (new,) = [rates for rates in after["rates"] if rates["threshold"] == old.threshold]
         named = sum(bool(result.match) for result in gallery.identify(others, threshold=old.threshold))
         assert new["strangers_named"] == old.strangers_named + named
     assert named and before.rates[-1].named_rightly > 10
-    assert "too little data" in refusal(run("calibrate", "--store", "suggested", *option))
-    assert "too little data" in run("calibrate", "--store", 0.01, *option).stdout
+    assert "too little data" in refusal(run("calibrate", "--method", "gei", "--store", "suggested", *option))
+    assert "default stands" in run("calibrate", "--store", 0.01, *option).stdout
     gallery.forget("person 5")
     assert [(r.match, r.threshold) for r in gallery.identify(clip(1, "nm-05"))] == [(None, 0.01)]
     gallery.calibrate(store="default")
     assert gallery.identify(clip(1, "nm-05"))[0].match == "person 1"
+
+
+def test_a_household_may_tighten_the_default_and_another_rules_threshold_never_loosens_it(clip, tmp_path):
+    gallery = Gallery(tmp_path / "g.h5")
+    gallery.enroll("ana", clip(1, "nm-01"))
+    twin = clip(1, "nm-05")
+    assert gallery.identify(twin)[0].match == "ana"
+    assert gallery.calibrate(twin, store="suggested").stored < 1
+    assert gallery.identify(twin)[0].match is None
+    for stored, used in ((0.7, 0.7), (3, 1)):
+        gallery.calibrate(store=stored)
+        assert gallery.identify(twin)[0].threshold == stored
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(default_rule(), "version", 99)
+            assert gallery.identify(twin)[0].threshold == used
+
+
+def test_threads_may_share_a_gallery(gallery, clip):
+    walks = [read_walks(clip(person, "nm-05"))[0] for person in (1, 2, 3)]
+
+    def work(index):
+        if index == 5:
+            gallery.enroll("person 6", clip(6, "nm-01"))
+        return (
+            gallery.identify(replace(walks[index % 3]), method="gei" if index % 2 else None)[0]
+            .candidates[0]
+            .name
+        )
+
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(work, range(24))) == ["person 1", "person 2", "person 3"] * 8
+
+
+def test_different_people_are_not_enrolled_as_one(clip, tmp_path):
+    gallery, mixed = Gallery(tmp_path / "g.h5"), [clip(person, "nm-01") for person in (1, 2, 3, 4)]
+    with pytest.raises(FastgaitError, match="show different people"):
+        gallery.enroll("ana", [read_walks(one)[0] for one in mixed])
+    assert not gallery.path.exists()
+    assert gallery.enroll("ana", [clip(1, take) for take in ("nm-01", "bg-01", "cl-01")]) == 3
+
+
+def test_a_stored_walk_is_whole(tmp_path):
+    walk = normalise_walk(Walker(1, view=270).silhouettes(start=0.2))
+    Gallery(tmp_path / "g.h5").enroll("ana", walk)
+    with GalleryFile(tmp_path / "g.h5") as file:
+        stored = file.walk(file.passes[0])
+    assert (
+        walk.mirrored and stored.mirrored and stored.measures() == walk.measures() and walk.measures().speed
+    )
+    for name in ("silhouettes", "times", "numbers", "boxes", "scales", "places"):
+        np.testing.assert_array_equal(getattr(stored, name), getattr(walk, name))
+
+
+def test_enroll_says_which_directions_are_missing_and_a_head_on_probe_gets_an_answer(gallery, tmp_path):
+    def filmed(take, view):
+        return Walker(1, take, view).silhouettes(36, (72, 152), height=64)
+
+    (result,) = gallery.identify(filmed("nm-05", 0))
+    assert result.direction == "toward" and len(result.candidates) == 5
+    assert gallery.identify(filmed("nm-05", 72))[0].match == "person 1"
+    np.save(tmp_path / "front.npy", filmed("nm-01", 0))
+    said = run("enroll", "person 1", tmp_path / "front.npy", "--gallery", gallery.path).stderr
+    assert "walk diagonally toward, diagonally away, away from the camera." in said
+    assert gallery.identify(filmed("nm-05", 0))[0].match == "person 1"
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    """People 1, 2, 1 and 3 one after another, and then 2 and 3 at once."""
+
+    def crossing(person, take, start=0.9):
+        return Walker(person, take).silhouettes(40, (90, 260), height=70, start=start)
+
+    gap = np.zeros((30, 90, 260), np.uint8)
+    walks = [crossing(1, "nm-01"), crossing(2, "nm-01"), crossing(1, "nm-02"), crossing(3, "nm-01")]
+    walks.append(np.maximum(crossing(2, "nm-02"), crossing(3, "nm-02", 0.55)))
+    path = tmp_path_factory.mktemp("recording") / "hall.npy"
+    np.save(path, np.concatenate([part for walk in walks for part in (walk, gap)]))
+    return path
+
+
+def test_passes_are_listed_and_grouped(recording):
+    rows = json.loads(run("passes", recording, "--json").stdout)["results"]
+    assert [row["pass"] for row in rows] == [1, 2, 3, 4, 5, 6] and rows[1]["frames"] == [71, 110]
+    assert [row["group"] for row in rows[:4]] == [1, 2, 1, 3] and {row["group"] for row in rows[4:]} == {2, 3}
+
+
+def test_passes_are_enrolled_by_number_time_group_or_result(recording, tmp_path):
+    gallery = Gallery(tmp_path / "g.h5")
+    for choice, cause in (
+        ((), "several people"),
+        (7, "no pass 7"),
+        ("2.2s", "no pass at"),
+        ("12s", "5, 6"),
+        ("x", "number"),
+    ):
+        with pytest.raises(FastgaitError, match=cause):
+            gallery.enroll("ana", recording, passes=choice)
+    assert (
+        run("enroll", "ana", recording, "--pass", 1, "--pass", "0:06", "--gallery", gallery.path).returncode
+        == 0
+    )
+    assert gallery.enroll("bo", recording, groups=2) == 2
+    assert gallery.enroll("cy", gallery.identify(recording)[3]) == 1
+    assert gallery.clips("ana")[0].passes == [(1, 40), (141, 180)]
+    names = [result.match for result in gallery.identify(recording)]
+    assert names[:4] == ["ana", "bo", "ana", "cy"] and set(names[4:]) == {"bo", "cy"}
+    assert gallery.enroll("cy", recording, groups=3) == 2
+    assert sorted(result.match for result in gallery.identify(recording)[4:]) == ["bo", "cy"]
+    assert Gallery(tmp_path / "other.h5").enroll("ana", passes(recording).results[0]) == 1
+
+
+def test_rename_and_merge(gallery, clip):
+    assert run("rename", "person 1", "ana", "--gallery", gallery.path).returncode == 0
+    assert (
+        gallery.identify(clip(1, "nm-05"))[0].match == "ana" and b"person 1" not in gallery.path.read_bytes()
+    )
+    gallery.enroll("twin", [clip(1, "nm-03"), clip(1, "nm-04")], force=True)
+    for new in ("ana", "ANA"):
+        with pytest.raises(FastgaitError, match="ana is already enrolled"):
+            gallery.rename("twin", new)
+    gallery.rename("twin", "ana", force=True)
+    assert gallery.people()["ana"] == 4 and gallery.identify(clip(1, "nm-05"))[0].match == "ana"
+
+
+def test_a_rejected_pass_is_never_given_that_name_again(gallery, clip):
+    (wrong,) = gallery.identify(clip(1, "bg-01"))
+    assert wrong.match == "person 1"
+    gallery.reject("person 1", wrong)
+    gallery.rename("person 1", "ana")
+    gallery.forget("person 2")
+    (result,) = gallery.identify(clip(1, "bg-01"), threshold=100)
+    assert result.match is None and "rejected" in result.reason
+    assert gallery.identify(clip(1, "nm-05"))[0].match == "ana"
+    with GalleryFile(gallery.path) as file:
+        assert len(file.file["walks"]) == 12 and list(file.header["floors"]) == ["ana"]
+    assert run("reject", "ana", "--undo", "--gallery", gallery.path).returncode == 0
+    assert gallery.identify(clip(1, "bg-01"))[0].match == "ana"

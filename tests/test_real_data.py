@@ -6,11 +6,7 @@ import tarfile
 import numpy as np
 import pytest
 
-from bench import kth
-from bench.calibrate import MIXES, mixed_rates, side_view_rates
-from bench.templates import Walks
 from fastgait import build_cache, read_walks, score
-from fastgait.methods import robust
 
 from .manual import hold, hold_results, rows
 from .realdata import DATA, kth_passes
@@ -103,17 +99,6 @@ def test_raw_frames_build_at_every_view_and_agree_with_pretreated_ones(casia_b, 
     assert [result.correct for result in results if result.probe == "nm"] == [4] * 7
 
 
-def test_strangers_are_rejected_and_enrolled_people_named(three_views):
-    walks = Walks.cached(three_views, robust.METHOD)
-    for size, published in rows("docs/video.md", "People enrolled").items():
-        galleries = 31 // int(size)
-        totals = [310 * galleries, 310, *[2 * galleries * int(size)] * 3]
-        hold(100 * np.array(side_view_rates(walks, int(size))), np.ravel(published), totals)
-    for mix in MIXES:
-        _, worst_view, normal = mixed_rates(walks, mix, 10, 12)
-        assert worst_view <= 0.02 and normal >= 0.9
-
-
 def test_kth_passes_are_found_whole():
     for video, passes in kth_passes().items():
         walks = read_walks(video)
@@ -122,17 +107,3 @@ def test_kth_passes_are_found_whole():
                 walk for walk in walks if first - 5 <= walk.numbers[0] and walk.numbers[-1] <= last + 5
             ]
             assert len(walk) > 0.3 * (last - first) and walk.is_side_view
-
-
-@pytest.mark.parametrize("segmenter", ["background", "person"])
-def test_kth_ranks_and_names(segmenter, request):
-    if segmenter == "person":
-        request.getfixturevalue("with_model")
-    passes, table = kth.read_passes(segmenter), rows("docs/video.md", "Ranked first")
-    for held_out, people in ((False, "the eight"), (True, "held out")):
-        (first, total), *rates = table[f"{segmenter}, {people}"]
-        for size, published in zip((1, 3, 6), np.transpose(rates), strict=True):
-            ranked, *shares = kth.outcomes(passes, held_out, size).values()
-            assert abs(sum(ranked) - first) <= 2 and abs(len(ranked) - total) <= 1
-            # Each pass is tried in many galleries, so it is the pass that counts as one probe.
-            hold([100 * np.mean(share) for share in shares], published, total, probes=1)

@@ -20,7 +20,7 @@ from fastgait.matchers.locality import Locality
 from fastgait.matchers.masks import PairMasked
 from fastgait.matchers.matcher import Training
 from fastgait.matchers.subspace import Subspace, default_dimension, principal_axes
-from fastgait.methods import flow, robust
+from fastgait.methods import flow
 from fastgait.recognition.recogniser import Recogniser
 from fastgait.recognition.samples import Samples
 
@@ -163,17 +163,6 @@ def test_fusion_follows_the_papers_equation():
     np.testing.assert_allclose(
         fused * (0.3 + 3 * 0.7), 0.3 * normalised[0] + 0.7 * sum(normalised[1:]), rtol=1e-5
     )
-
-
-def test_a_recogniser_is_restored_and_grown_to_the_same_distances():
-    gallery, labels, probes = people(7, 3, (32, 24, 24))
-    order = np.r_[1:18, 0, 18:21]
-    enrolled, probes = Samples.of({"robust": gallery[order]}, labels[order]), Samples.of({"robust": probes})
-    whole = Recogniser(robust.METHOD, "looks").fit(enrolled[:17]).enrol(enrolled)
-    state = Recogniser(robust.METHOD, "looks").fit(enrolled[:17]).enrol(enrolled[:17]).state()
-    grown = Recogniser(robust.METHOD, "looks").restore(state, enrolled[:17]).enrol_more(enrolled)
-    np.testing.assert_allclose(grown.distances(probes), whole.distances(probes), rtol=1e-3)
-    np.testing.assert_allclose(grown.distances(probes[2:3]), whole.distances(probes)[2:3], rtol=1e-3)
 
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=30))

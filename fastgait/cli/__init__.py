@@ -61,10 +61,13 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "models": models.models,
     "inspect": people.inspect,
     "measure": people.measure,
+    "passes": people.passes,
     "enroll": people.enroll,
     "identify": people.identify,
     "calibrate": people.calibrate,
     "list": people.list_people,
+    "reject": people.reject,
+    "rename": people.rename,
     "forget": people.forget,
 }
 for _name, _command in _COMMANDS.items():

@@ -55,14 +55,18 @@ def train(
     out: Annotated[Path, Option(metavar="MODEL.h5", help="Where to write the model.")],
     cache: options.Cache = Path(DEFAULT_CACHE),
     subjects: Annotated[str | None, Option(metavar="LIST", help="As in 001-074. Default: everyone.")] = None,
+    real_only: Annotated[
+        bool, Option("--real-only", help="Let no simulated people join them: quicker, and less accurate.")
+    ] = False,
 ) -> None:
-    """Fit anyview on a cache, so that a gallery can name people across views.
+    """Improve on the built-in model with a data set of real people.
 
     \b
     Example:
       fastgait build-cache casia-b/ --method anyview && fastgait train --out model.h5
+      fastgait score --cache other.h5 --model model.h5
       fastgait enroll ana side.mp4 --model model.h5
     """
     from ..experiments import training
 
-    print(plain(str(training.train(cache, out, subjects=subjects))))
+    print(plain(str(training.train(cache, out, subjects=subjects, simulated=not real_only))))

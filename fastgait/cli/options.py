@@ -13,6 +13,12 @@ Datasets = Annotated[Path | None, Option(metavar="FILE", help="Your own layouts 
 Clips = Annotated[
     list[str], Argument(metavar="CLIP", help="Videos, array files, or folders of frames or of clips.")
 ]
+Passes = Annotated[
+    list[str] | None,
+    Option(
+        "--pass", metavar="N|TIME", help="Only this pass of the clip, as in 3, 12.5s or 1:23. Repeatable."
+    ),
+]
 Name = Annotated[str, Argument(metavar="NAME", help="Any text.")]
 EmptyScene = Annotated[
     Path | None, Option(metavar="VIDEO", help="A clip of the same scene with nobody in it.")
@@ -49,7 +55,7 @@ Saves = Annotated[
     list[str] | None,
     Option(
         metavar="WHAT=FILE",
-        help="Write probes=F.csv, distances=F.npz, embeddings=F.npz, report=F.html, "
+        help="Write table=F.csv, probes=F.csv, distances=F.npz, embeddings=F.npz, report=F.html, "
         "or cmc, roc or matrices as PDF, SVG or PNG. Repeat for several.",
     ),
 ]

@@ -15,11 +15,10 @@ from . import options
 from .console import say
 
 if TYPE_CHECKING:
-    from ..gallery.gallery import Identification
+    from ..gallery.results import Identification
 
 
 def _print(text: str) -> None:
-
     print(plain(text), flush=True)
 
 
@@ -30,18 +29,27 @@ def enroll(
     frame_rate: options.FrameRate = FRAME_RATE,
     empty_scene: options.EmptyScene = None,
     segmenter: options.Segmenter = None,
+    number: options.Passes = None,
+    group: Annotated[
+        list[int] | None,
+        Option(metavar="N", help="Only this group of passes, as `passes` lists them. Repeatable."),
+    ] = None,
     model: Annotated[
-        Path | None, Option(metavar="MODEL.h5", help="Name people across views, by this model from train.")
+        Path | None,
+        Option(
+            metavar="MODEL.h5|builtin", help="Keep this model from train, or go back to the built-in one."
+        ),
     ] = None,
     force: Annotated[
-        bool, Option("--force", help="Add it though it matches someone else, or the name is like another.")
+        bool, Option("--force", help="Add passes that seem to show someone else, or a name like another.")
     ] = False,
 ) -> None:
     """Add a consenting person's walks to the gallery.
 
     \b
-    Example:
+    Examples:
       fastgait enroll ana walk1.mp4 walk2.mp4
+      fastgait passes hall.mp4 && fastgait enroll ana hall.mp4 --pass 3 --pass 1:23
     """
     from ..gallery.gallery import Gallery
 
@@ -49,6 +57,8 @@ def enroll(
     added = people.enroll(
         name,
         clips,
+        passes=number or (),
+        groups=group or (),
         empty_scene=empty_scene,
         frame_rate=frame_rate,
         segmenter=segmenter,
@@ -60,8 +70,15 @@ def enroll(
         if added
         else f"These walks of {name} are already in {gallery}."
     )
+    if missing := people.missing_directions(name):
+        say(f"To be named from any angle, {name} still needs to walk {_listed(missing)}.")
     if people.skipped:
         raise Exit(3)
+
+
+def _listed(directions: list[str]) -> str:
+    words = {"toward": "toward the camera", "across": "across the view", "away": "away from the camera"}
+    return ", ".join(words.get(direction, direction) for direction in directions)
 
 
 def identify(
@@ -118,7 +135,7 @@ def identify(
                 if not json:
                     _show(result)
                 elif clip == "-":
-                    print(json_text.dumps(_as_json(result)), flush=True)
+                    print(json_text.dumps(result.as_json()), flush=True)
                 else:
                     results.append(result)
         except FastgaitError as error:
@@ -128,18 +145,18 @@ def identify(
     if results:
         order = {name: place for place, name in enumerate(dict.fromkeys(result.clip for result in results))}
         results.sort(key=lambda result: (order[result.clip], result.frames))
-        print(json_text.dumps({"results": list(map(_as_json, results)), "errors": sorted(errors)}))
+        print(json_text.dumps({"results": [r.as_json() for r in results], "errors": sorted(errors)}))
     if errors or people.skipped:
         raise Exit(3)
 
 
-def _as_json(result: "Identification") -> dict[str, Any]:
-    return vars(result) | {"candidates": [candidate._asdict() for candidate in result.candidates]}
-
-
 def _show(result: "Identification") -> None:
     span = "frames {}-{} ({:.1f}-{:.1f} s)".format(*result.frames, *result.seconds)
-    _print(f"{result.clip}, {span}: {result.match or f'unknown ({result.reason})'}")
+    answer = result.match or f"unknown ({result.reason})"
+    if result.match and result.confidence is not None:
+        # Rounded down, so that it never claims certainty.
+        answer += f" (confidence {min(int(1000 * result.confidence), 999) / 1000:.3f})"
+    _print(f"{result.clip}, {span}, {result.direction}: {answer}")
     for place, (name, distance) in enumerate(result.candidates, 1):
         limit = f"  (threshold {result.threshold:.3f})" if place == 1 and result.threshold is not None else ""
         _print(f"  {place}. {distance:.3f}  {name}{limit}")
@@ -197,12 +214,18 @@ def list_people(
     from ..gallery.gallery import Gallery
 
     if name is not None:
-        clips = Gallery(gallery).clips(name)
+        enrolled = Gallery(gallery)
+        clips, missing = enrolled.clips(name), enrolled.missing_directions(name)
         if json:
-            print(json_text.dumps({"clips": [clip._asdict() for clip in clips]}))
-        for clip in () if json else clips:
+            print(
+                json_text.dumps({"clips": [clip._asdict() for clip in clips], "missing_directions": missing})
+            )
+            return
+        for clip in clips:
             frames = ", ".join(f"{first}-{last}" for first, last in clip.passes)
             _print(f"{clip.id}  {clip.clip or '(name not kept)'}, frames {frames}")
+        if missing:
+            say(f"Not yet enrolled walking {_listed(missing)}.")
         return
     people = Gallery(gallery).people()
     if json:
@@ -222,8 +245,11 @@ def forget(
     clip: Annotated[
         str | None, Option(metavar="ID", help="Remove only this clip, by the id or name that list shows.")
     ] = None,
+    keep_model: Annotated[
+        bool, Option("--keep-model", help="You know that the gallery's model was not trained on them.")
+    ] = False,
 ) -> None:
-    """Remove a person, with their silhouettes, templates and all that was fitted on them.
+    """Remove a person, with their silhouettes, their templates and any model that may hold them.
 
     \b
     Examples:
@@ -232,8 +258,91 @@ def forget(
     """
     from ..gallery.gallery import Gallery
 
-    removed = counted(Gallery(gallery).forget(name, clip=clip), "pass")
-    _print(f"Removed {'a clip of ' * (clip is not None)}{name} ({removed}) from {gallery}.")
+    removed = counted(Gallery(gallery).forget(name, clip=clip, keep_model=keep_model), "pass")
+    _print(f"Removed {'' if clip is None else 'a clip of '}{name} ({removed}) from {gallery}.")
+
+
+def rename(
+    old: Annotated[str, Argument(metavar="OLD")],
+    new: Annotated[str, Argument(metavar="NEW")],
+    gallery: options.Gallery = Path(DEFAULT_GALLERY),
+    force: Annotated[bool, Option("--force", help="If NEW is enrolled already, merge the two.")] = False,
+) -> None:
+    """Give a person another name.
+
+    \b
+    Example:
+      fastgait rename ana "Ana B"
+    """
+    from ..gallery.gallery import Gallery
+
+    renamed = counted(Gallery(gallery).rename(old, new, force=force), "pass")
+    _print(f"Renamed {old} to {new} ({renamed}) in {gallery}.")
+
+
+def reject(
+    name: options.Name,
+    clips: Annotated[list[str] | None, Argument(metavar="[CLIP]...", help="Clips of someone else.")] = None,
+    number: options.Passes = None,
+    undo: Annotated[bool, Option("--undo", help="Drop this person's corrections.")] = False,
+    gallery: options.Gallery = Path(DEFAULT_GALLERY),
+    frame_rate: options.FrameRate = FRAME_RATE,
+    empty_scene: options.EmptyScene = None,
+    segmenter: options.Segmenter = None,
+) -> None:
+    """Say "that was not them", so that the mistake is not made again.
+
+    The gallery keeps one number for the person, and nothing of the stranger.
+
+    \b
+    Example:
+      fastgait reject ana hall.mp4 --pass 3
+    """
+    from ..gallery.gallery import Gallery
+
+    if undo == bool(clips):
+        raise FastgaitError("Give either the clip that was wrongly named, or --undo.")
+    Gallery(gallery).reject(
+        name,
+        clips or [],
+        passes=number or (),
+        empty_scene=empty_scene,
+        frame_rate=frame_rate,
+        segmenter=segmenter,
+    )
+    _print(f"Dropped the corrections for {name}." if undo else f"{name} now needs a closer match than that.")
+
+
+def passes(
+    clips: options.Clips,
+    frame_rate: options.FrameRate = FRAME_RATE,
+    empty_scene: options.EmptyScene = None,
+    segmenter: options.Segmenter = None,
+    format: options.Format = "table",
+    json: options.Json = False,
+) -> None:
+    """List every pass in some recordings, grouped by person. It needs no gallery.
+
+    \b
+    Example:
+      fastgait passes hall.mp4 && fastgait enroll ana hall.mp4 --group 1
+    """
+    from ..gallery.passes import passes
+
+    failures: list[Exception] = []
+    found = passes(
+        clips, empty_scene=empty_scene, frame_rate=frame_rate, segmenter=segmenter, on_error=failures.append
+    )
+    _deliver(found, "json" if json else format, failures)
+
+
+def _deliver(found: Any, format: str, failures: list[Exception]) -> None:
+    for failure in failures:
+        say(f"error: {failure}")
+    if found.results:
+        print(found.render(format).rstrip())
+    if failures or found.skipped or not found.results:
+        raise Exit(3 if found.results else 1)
 
 
 def inspect(
@@ -290,9 +399,4 @@ def measure(
         segmenter=segmenter,
         on_error=failures.append,
     )
-    for failure in failures:
-        say(f"error: {failure}")
-    if found.results:
-        print(found.render("json" if json else format))
-    if failures or found.skipped or not found.results:
-        raise Exit(3 if found.results else 1)
+    _deliver(found, "json" if json else format, failures)

@@ -13,6 +13,10 @@ from . import options
 def score(
     cache: options.Cache = Path(DEFAULT_CACHE),
     method: options.Methods = None,
+    model: Annotated[
+        str | None,
+        Option(metavar="builtin|MODEL.h5", help="Score anyview by this model, and fit nothing on the cache."),
+    ] = None,
     fusion_lambda: options.FusionLambda = 0.5,
     view: options.View = None,
     protocol: options.Protocol = None,
@@ -41,6 +45,7 @@ def score(
     Examples:
       fastgait score --fusion-lambda 0.5
       fastgait score --method robust --subjects 063-124 --json
+      fastgait score --model builtin --protocol cross-view
       fastgait score --compare prw-gei flow --format latex
       fastgait score --protocol cross-view --method robust --method gei+prw-gei
     """
@@ -50,13 +55,16 @@ def score(
         from ..experiments import evaluating
 
         print(
-            evaluating.submission(submission, method="+".join(method or ()), cache=cache, partition=partition)
+            evaluating.submission(
+                submission, method="+".join(method or ()), model=model, cache=cache, partition=partition
+            )
         )
         return
     saves = _saves(save, [cache])
     scores = scoring.score(
         cache,
         method or (),
+        model=model,
         protocol=protocol,
         partition=partition,
         view=view,

@@ -87,7 +87,7 @@ class Camera:
 
         def after_frame() -> None:
             check()
-            self._report(extraction)
+            self.report(extraction)
 
         extraction.after_frame = after_frame
         wait = _FIRST_WAIT
@@ -118,7 +118,7 @@ class Camera:
                 for walk in extraction.walks_in(frames):
                     time = connection.wall_clock(float(walk.times[-1]))
                     yield Pass(self.reading.name, walk, time, self._connections)
-                self._report(extraction)
+                self.report(extraction)
         finally:
             connection.close()
 
@@ -148,8 +148,8 @@ class Camera:
         if self._is_time_for("damage"):
             log.warning("%s: %s. The sound frames were used.", self.reading.name, cause)
 
-    def _report(self, extraction: LiveExtraction) -> None:
-        self.reading._report(extraction)
+    def report(self, extraction: LiveExtraction) -> None:
+        self.reading.report(extraction)
         dropped = self.status().dropped
         if dropped > self._dropped_told and self._is_time_for("dropping"):
             self._dropped_told = dropped

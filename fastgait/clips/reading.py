@@ -64,11 +64,11 @@ class Reading:
             raise UnreadableError(f"{self.name}: {error}.") from error
         if not found:
             raise self._why_none(extraction)
-        self._report(extraction)
+        self.report(extraction)
 
     def _after_frame(self, extraction: Extraction) -> None:
         if extraction.clip.is_live:
-            self._report(extraction)
+            self.report(extraction)
         if self.after_frame:
             self.after_frame()
 
@@ -81,7 +81,7 @@ class Reading:
             return UnreadableError(f"{self.name}: {cause}. In what could be read, {why}")
         return UnreadableError(f"{file}: {cause}.")
 
-    def _report(self, extraction: Extraction) -> None:
+    def report(self, extraction: Extraction) -> None:
         """Log what has been assumed or left out since the last call."""
         while extraction.remarks:
             log.info("%s: %s.", self.name, extraction.remarks.pop(0))

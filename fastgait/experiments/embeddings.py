@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import FastgaitError
 from ..evaluation.splits import Mask, Rows, Split
 from ..evaluation.tally import Trial
-from ..matchers.plain import Metric, Vectors
+from ..matchers.plain import Metric, Vectors, usual_size
 from ..settings import PathLike
 from ..sources.datasets import Dataset
 from .embedding_labels import LABEL_KEYS, labelled, named_array
@@ -23,20 +23,6 @@ _MOST_BYTES = 64 << 30
 _FEWEST_ZEROS = 8  # a shorter row of zeros may well be a real one
 _WILD = 100  # times the usual row's largest value: past it a row gets a notice
 _WIDEST_RANGE = 1e9  # the same: past it a row is scaled back, or its squares would overflow
-
-
-class _SteadyVectors(Vectors):
-    """Centred and scaled by medians. A mean moved by one wild row would cost the rest their digits."""
-
-    def __init__(self, embeddings: NDArray[Any], metric: Metric, rows: Rows) -> None:
-        some = embeddings[rows[:: len(rows) // 64 + 1]].astype(float)
-        self._embeddings, self._metric = embeddings, metric
-        self._centre = np.median(some, axis=0) if metric == "euclidean" else np.zeros(some.shape[1:])
-        self._scale = 2.0 ** np.round(np.log2(_usual(np.abs(some - self._centre).max(axis=(1, 2)))))
-
-
-def _usual(sizes: NDArray[Any]) -> float:
-    return float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
 
 
 class Embeddings:
@@ -112,7 +98,7 @@ class Embeddings:
             )
         if self.is_matrix:
             return
-        if (wild := np.flatnonzero(self._peaks[self.rows] / _WILD > _usual(self._peaks))).size:
+        if (wild := np.flatnonzero(self._peaks[self.rows] / _WILD > usual_size(self._peaks))).size:
             yield (
                 f"rows over {_WILD} times the usual size: {len(wild):,}, such as {self.where(wild[0])}. "
                 "They are scored as they are."
@@ -136,7 +122,7 @@ class Embeddings:
         if self.is_matrix:
             yield from (self._looked_up(split, asked, gallery.rows) for gallery in split.galleries)
             return
-        vectors = _SteadyVectors(self._in_range(), self.metric, np.union1d(asked, self.rows[split.enrolled]))
+        vectors = Vectors(self._in_range(), self.metric, np.union1d(asked, self.rows[split.enrolled]))
         probes = vectors.prepared(asked)
         for gallery in split.galleries:
             entries = vectors.as_gallery(self.rows[gallery.rows])
@@ -151,7 +137,7 @@ class Embeddings:
 
     def _in_range(self) -> NDArray[Any]:
         """Shape (N, C, parts). A row that is scaled keeps its direction, and stays the farthest of all."""
-        values, usual = self._values.reshape(*self._values.shape[:2], -1), _usual(self._peaks)
+        values, usual = self._values.reshape(*self._values.shape[:2], -1), usual_size(self._peaks)
         smallest = usual / _WIDEST_RANGE if self.metric == "cosine" else 0
         allowed = np.clip(self._peaks, smallest, usual * _WIDEST_RANGE)
         beyond = np.flatnonzero((allowed != self._peaks) & (self._peaks > 0))

@@ -154,6 +154,7 @@ def submission(
     *,
     dataset: str = "grew",
     method: str | None = None,
+    model: PathLike | None = None,
     cache: PathLike = DEFAULT_CACHE,
     partition: PathLike | None = None,
     metric: Metric = "euclidean",
@@ -163,7 +164,7 @@ def submission(
     Args:
         out: a .csv file.
         embeddings, dataset, partition, metric: as in `evaluate`.
-        method, cache: a cached method, in place of embeddings.
+        method, model, cache: a cached method, as in `score`, in place of embeddings.
 
     Example:
         fastgait.submission("submission.csv", "grew.npz")
@@ -179,7 +180,7 @@ def submission(
     else:
         from .scoring import study
 
-        with study(cache, protocol="submission", partition=partition) as opened:
+        with study(cache, protocol="submission", partition=partition, model=model) as opened:
             names = opened.methods(method or ())
             if len(names) > 1:
                 raise FastgaitError(

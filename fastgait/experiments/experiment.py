@@ -15,13 +15,21 @@ from ..methods.method import Method, Part, Template, fused
 from ..methods.registry import METHODS, expand_methods
 from ..recognition.recogniser import Match, Recogniser
 from ..recognition.samples import Reader, Samples
-from ..settings import PERSON
 from ..store.cache import Cache
 
 
 class Experiment:
-    def __init__(self, cache: Cache, split: Split, match: Match | None, dimension: int | None) -> None:
-        self.cache, self.split, self.dimension = cache, split, dimension
+    """`pretrained` stands in for the registered method of its name."""
+
+    def __init__(
+        self,
+        cache: Cache,
+        split: Split,
+        match: Match | None,
+        dimension: int | None,
+        pretrained: Method | None = None,
+    ) -> None:
+        self.cache, self.split, self.dimension, self.pretrained = cache, split, dimension, pretrained
         self.match = match or ("nearest" if split.protocol.match == "nearest" else None)
         self.training = self._samples(split.train)
         self.training.views = split.views[split.train]
@@ -39,12 +47,11 @@ class Experiment:
             set(self.cache.signatures) - set(self.cache.incomplete),
             rows,
             self.split.labels.subjects[rows],
-            outlined=self.cache.segmenters[rows] == PERSON,
         )
 
     def reading(self, read: Reader) -> "Experiment":
         """The same split over other templates."""
-        other = Experiment(self.cache, self.split, self.match, self.dimension)
+        other = Experiment(self.cache, self.split, self.match, self.dimension, self.pretrained)
         for samples in other._all_samples():
             samples.read = read
         return other
@@ -79,6 +86,12 @@ class Experiment:
             raise FastgaitError(
                 f"{name} cannot be scored like that. See `fastgait sweep --help` and `fastgait score --help`."
             )
+        if self.pretrained and name == self.pretrained.name:
+            return self.pretrained
+        if not len(self.training):
+            raise FastgaitError(
+                f"{name} needs people to fit on, and {cache.path} has none for this protocol."
+            )
         method = METHODS[name]
         self.require(name, method.matched)
         if any(part.template.changed_since(cache.signatures[part.template.name]) for part in method.parts):
@@ -108,9 +121,7 @@ class Experiment:
 
     def keep_only(self, methods: list[Method]) -> None:
         for samples in self._all_samples():
-            samples.keep_only(
-                [part for method in methods for part in (*method.parts, *(method.outlined or method).parts)]
-            )
+            samples.keep_only([part for method in methods for part in method.parts])
 
     def recognisers(self, method: Method, fusion_lambda: float) -> Iterator[Recogniser]:
         """One for each gallery."""
@@ -134,6 +145,6 @@ class Experiment:
         return np.hstack(
             [
                 matcher.vectors(samples.embedded(part, matcher)).reshape(len(rows), -1)
-                for part, matcher in zip(recogniser.parts, recogniser.matchers, strict=True)
+                for part, matcher in zip(method.parts, recogniser.matchers, strict=True)
             ]
         )

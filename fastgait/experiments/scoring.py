@@ -7,26 +7,28 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from ..errors import FastgaitError
 from ..evaluation import summary
 from ..evaluation.details import Details
 from ..evaluation.partition import read_partition
 from ..evaluation.results import Scores, Sweep, TableName
-from ..evaluation.splits import split
+from ..evaluation.splits import Split, split
 from ..evaluation.tally import Tally, Trial
 from ..matchers.algebra import Floats, Rows
-from ..methods import flow, prw_gei
+from ..methods import anyview, flow, prw_gei
 from ..methods.method import Method
 from ..methods.registry import METHODS
+from ..recognition.recogniser import Match
 from ..settings import DEFAULT_CACHE, PathLike
 from ..store.cache import Cache
+from ..text import counted
 from ..threads import side_by_side
 from . import sweeps
 from .experiment import Experiment
+from .training import Model, load_model, require_templates
 
-Match = Literal["mean", "nearest"]
 # With more walks, one method's products fill the cores, and a second would double the memory.
 _WALKS_SIDE_BY_SIDE, _METHODS_AT_ONCE = 5000, 4
 
@@ -44,6 +46,12 @@ class Study:
         """With none asked, those the cache was built for; with "all", every one that its templates allow."""
         cache = self.experiment.cache
         names = [asked] if isinstance(asked, str) else list(asked)
+        if pretrained := self.experiment.pretrained:
+            names = names or [pretrained.name]
+            if not {pretrained.name, "all"} & {part for name in names for part in name.split("+")}:
+                raise FastgaitError(
+                    f"A model serves {pretrained.name} alone. Add --method {pretrained.name}."
+                )
         held = [name for name in cache.header["methods"] if name not in METHODS or METHODS[name].parts]
         for name in [
             name
@@ -125,7 +133,7 @@ class Study:
             )
         part = self.experiment.split
         tallies = {value: Tally(part, trials, ranks_only=True) for value, trials in points}
-        rates = {name: [counted.rate(name) for counted in tallies.values()] for name in part.probe_sets}
+        rates = {name: [tally.rate(name) for tally in tallies.values()] for name in part.probe_sets}
         swept = {"lambda": "fusion_lambda", "dimension": "dimension", "psi": "psi_threshold"}[parameter]
         return Sweep(chosen.name, parameter, list(tallies), rates, self.settings | {swept: "swept"})
 
@@ -172,6 +180,7 @@ def study(
     match: Match | None = None,
     dimension: int | None = None,
     datasets_file: PathLike | None = None,
+    model: PathLike | None = None,
 ) -> Iterator[Study]:
     options = {key: value for key, value in locals().items() if key != "cache"}
     if not 0 <= fusion_lambda <= 1:
@@ -188,7 +197,13 @@ def study(
         protocol = protocol or (
             "same-view" if "same-view" in dataset.protocols and not listed else dataset.benchmark
         )
-        part = split(opened.labels(), dataset, protocol, view, subjects, listed)
+        part = split(opened.labels(), dataset, protocol, view, subjects, listed, fitting=model is None)
+        pretrained = None
+        if model is not None:
+            require_templates(opened)
+            loaded = load_model(model)
+            pretrained = anyview.with_model(loaded.matcher)
+            part.notices += _seen_in_training(loaded, dataset.name, part)
         if part.protocol.pooled and part.protocol.cross_view and (match or part.protocol.match) != "nearest":
             raise FastgaitError(f"{part.name} leaves out single gallery walks, so it needs --match nearest.")
         settings = {
@@ -197,14 +212,26 @@ def study(
             "fusion_lambda": fusion_lambda,
             "dimension": dimension or "auto",
             **opened.header["settings"],
+            **({"model": Path(model).name} if model else {}),
         }
-        yield Study(Experiment(opened, part, match, dimension), fusion_lambda, settings, options)
+        yield Study(Experiment(opened, part, match, dimension, pretrained), fusion_lambda, settings, options)
+
+
+def _seen_in_training(model: Model, dataset: str, part: Split) -> list[str]:
+    seen = set(model.about.get("subjects", ())) & set(part.labels.subjects[part.probes].tolist())
+    if not seen or model.about["dataset"] != dataset:
+        return []
+    return [
+        f"The model learned from {counted(len(seen), 'subject')} named as probes are, such as {min(seen)}. "
+        "If they are the same people, these rates are too high."
+    ]
 
 
 def score(
     cache: PathLike = DEFAULT_CACHE,
     methods: str | Iterable[str] = (),
     *,
+    model: PathLike | None = None,
     protocol: str | None = None,
     partition: PathLike | None = None,
     view: str | None = None,
@@ -222,6 +249,7 @@ def score(
     Args:
         cache: a file from `build_cache`.
         methods: names; "a+b" fuses two, and "all" takes every one possible. Default: those cached.
+        model: "builtin", or a file from `train`. `anyview` then uses it, and fits nothing on this cache.
         protocol: default: "same-view". "official" is the data set's benchmark.
         partition: the listed split, in OpenGait's JSON format.
         view: default: the side view, or the only one cached.
@@ -247,6 +275,7 @@ def score(
         match=match,
         dimension=dimension,
         datasets_file=datasets_file,
+        model=model,
     ) as opened:
         names = opened.methods(methods or compare or ())
         scores, tallies = opened.scores(list(dict.fromkeys([*names, *(compare or ())])), rank)

@@ -1,7 +1,6 @@
-"""The passes that a clip adds to a gallery, and the mistakes that are refused on the way."""
+"""The passes that clips add to a gallery, and the mistakes that are refused on the way."""
 
-import unicodedata
-from collections.abc import Iterable
+from collections import Counter
 from dataclasses import replace
 from itertools import combinations
 from pathlib import PurePath
@@ -11,56 +10,71 @@ import numpy as np
 from ..clips.reading import Reading
 from ..clips.segmenters import WORDS
 from ..errors import FastgaitError
-from ..methods.registry import DEFAULT_METHODS, templates_for
-from ..recognition import naming
-from ..recognition.recogniser import Recogniser
+from ..recognition.descriptions import Descriptions
+from ..recognition.grouping import clearly_different
+from ..recognition.rule import default_rule
+from ..sources.clips import Clip
+from ..sources.layouts import subjects_in
 from ..store.gallery import Pass
-from ..text import loosely, storable
+from ..text import storable
 from ..video.causes import Cause
 from ..walks.extract import SHORTEST_PASS_SECONDS
 from ..walks.walk import Walk
-from .roster import Roster, Sighting, as_probes
+from .index import namer_of
+from .names import refuse_similar_name
+from .passes import overlap
+from .roster import NewPass, Roster
+from .writing import STORED_TEMPLATES
 
-_LONGEST_NAME = 1000
+_CLEAR_MATCH = 0.6  # a distance that no stranger reached in the rule's trials
 _OTHER_CLOTHES = 0.5  # the difference in log brightness of a top over trousers, or in a top's own contrast
 
 
-def sightings_of(name: str, reading: Reading, walks: Iterable[Walk], force: bool) -> list[Sighting]:
+def new_passes(
+    name: str, reading: Reading, walks: list[Walk], chosen: list[int] | None, force: bool
+) -> list[NewPass]:
+    """From the `chosen` ones of a clip's walks, or from all."""
     digest, label = reading.digest(), storable("/".join(PurePath(reading.name).parts[-3:]))
-    sightings = []
-    for walk in walks:
-        if walk.seconds >= SHORTEST_PASS_SECONDS:
-            frames = int(walk.numbers[0]), int(walk.numbers[-1]), len(walk)
+    found, spans = [], Counter[tuple[int, int]]()
+    for index, walk in enumerate(walks):
+        span = int(walk.numbers[0]), int(walk.numbers[-1])
+        spans[span] += 1
+        if walk.seconds >= SHORTEST_PASS_SECONDS and (chosen is None or index in chosen):
+            looks = walk.is_side_view, walk.grey is not None
             entry = Pass(
                 name,
                 digest,
-                *frames,
-                walk.is_side_view,
-                walk.grey is not None,
+                *span,
+                len(walk),
+                *looks,
                 label,
                 walk.interval,
                 walk.segmenter,
+                twin=spans[span] - 1,
             )
-            templates = {template.name: template.compute(walk) for template in templates_for(DEFAULT_METHODS)}
-            sightings.append(Sighting(entry, replace(walk), templates))
-    if not sightings:
+            templates = {template.name: template.compute(walk) for template in STORED_TEMPLATES}
+            found.append(NewPass(entry, replace(walk), templates, reading.name))
+    if not found and chosen != []:
         raise FastgaitError(f"{reading.name}: {WORDS[Cause.TOO_SHORT]}.")
-    sightings.sort(key=lambda sighting: sighting.entry)
-    if any(later.entry.first_frame <= first.entry.last_frame for first, later in combinations(sightings, 2)):
+    if overlap((new.entry.first_frame, new.entry.last_frame) for new in found):
         raise FastgaitError(
-            f"{reading.name}: several people walk at once, so it is unclear which is {name}. Film them alone."
+            f"{reading.name}: several people walk at once, so it is unclear which is {name}. "
+            "List them with `fastgait passes`, and choose with --pass."
         )
-    clothes = [
-        (new.entry, _clothes(new.walk)) for new in sightings if new.walk.grey is not None and not force
-    ]
+    if not force:
+        _refuse_other_clothes(name, found)
+    return found
+
+
+def _refuse_other_clothes(name: str, found: list[NewPass]) -> None:
+    clothes = [(new, _clothes(new.walk)) for new in found if new.walk.grey is not None]
     for (first, worn), (later, other) in combinations(clothes, 2):
         if np.abs(worn - other).max() > _OTHER_CLOTHES:
             raise FastgaitError(
-                f"{reading.name}: the walkers at frames {first.first_frame} and {later.first_frame} are "
-                "dressed differently, "
-                f"so they may be two people. Trim the clip, or use --force if both are {name}."
+                f"{first.clip}: the walkers at frames {first.entry.first_frame} and "
+                f"{later.entry.first_frame} are dressed differently, so they may be two people. "
+                f"Choose with --pass, or use --force if both are {name}."
             )
-    return sightings
 
 
 def _clothes(walk: Walk) -> np.ndarray:
@@ -71,44 +85,36 @@ def _clothes(walk: Walk) -> np.ndarray:
     return np.array([top[1] - trousers[1], top[2] - top[0]])
 
 
-def refuse_mistakes(
-    name: str, added: list[tuple[str, Sighting]], roster: Roster, recogniser: Recogniser | None
-) -> None:
-    if similar := similar_name(name, roster.passes):
+def refuse_several_subjects(readings: list[Reading]) -> None:
+    places = [reading.source.places for reading in readings if isinstance(reading.source, Clip)]
+    if len(subjects := subjects_in(places)) > 1:
         raise FastgaitError(
-            f"{similar} is already enrolled, and {name} differs only in letter case or spacing. "
-            f"Write {similar}, or use --force if this is another person."
+            f"The clips' paths name {len(subjects)} subjects of a data set. Enrol each alone, or use --force."
         )
-    owners = {entry.key: entry.name for entry in roster.passes}
-    for clip, new in added:
-        other = owners.get(new.entry.key)
-        if recogniser and not other:
-            probe = as_probes(roster.method, [new.walk])
-            other = recogniser.decide(probe, [new.walk.seconds], naming.CLEAR_MATCH)[0].match
-        if other not in (None, name):
+
+
+def refuse_mistakes(name: str, roster: Roster) -> None:
+    """For a roster to which the passes have been added."""
+    earlier = roster.passes[: len(roster.kept)]
+    refuse_similar_name(name, {entry.name for entry in earlier})
+    described = roster.descriptions()
+    added, owners = described[len(earlier) :], {entry.key: entry.name for entry in earlier}
+    matches = [None] * len(added) if not earlier else _clear_matches(roster, described[: len(earlier)], added)
+    for new, match in zip(roster.added, matches, strict=True):
+        if (other := owners.get(new.entry.key, match)) not in (None, name):
             raise FastgaitError(
-                f"{clip}: this walk clearly matches {other}, who is already enrolled. "
+                f"{new.clip}: this walk clearly matches {other}, who is already enrolled. "
                 f"Nothing was added. If it is {name}, use --force."
             )
+    if pair := clearly_different(added, default_rule()):
+        first, second = (
+            f"{roster.added[index].clip} at frame {roster.added[index].entry.first_frame}" for index in pair
+        )
+        raise FastgaitError(
+            f"{first} and {second} show different people, to judge by their walks. Nothing was added. "
+            f"Choose with --pass, or use --force if both are {name}."
+        )
 
 
-def similar_name(name: str, passes: list[Pass]) -> str | None:
-    names = {entry.name for entry in passes}
-    return (
-        None
-        if name in names
-        else min((other for other in names if loosely(other) == loosely(name)), default=None)
-    )
-
-
-def checked_name(name: str) -> str:
-    """Composed and trimmed, so that the same name typed twice is one person."""
-    if (
-        not isinstance(name, str)
-        or not name.strip()
-        or len(name) > _LONGEST_NAME
-        or "\0" in name
-        or storable(name) != name
-    ):
-        raise FastgaitError(f"A name must be 1 to {_LONGEST_NAME} characters of valid text.")
-    return unicodedata.normalize("NFC", name).strip()
+def _clear_matches(roster: Roster, earlier: Descriptions, added: Descriptions) -> list[str | None]:
+    return [verdict.match for verdict in namer_of(roster, earlier).decide(added, _CLEAR_MATCH, 1)]

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .algebra import Floats, in_blocks
+from .bands import POWER
 from .matcher import Matcher, Training
 from .strips import Strips
-from .view_pairs import LEAST_PEOPLE, ViewPairs
+from .trained import Trained
+from .view_pairs import LEAST_PEOPLE
 
-POWER = 0.35  # the templates hold edge strengths to this power
 _STRENGTHS = ((np.arange(256) / 255) ** (1 / POWER)).astype(np.float32)
 _OUTLINE, _MOTION = ((255 * _STRENGTHS**power).astype(np.float32) for power in (0.8, 0.7))
 _MEANS = (255 * ((_STRENGTHS[:, None] + _STRENGTHS) / 2) ** np.float32(0.8)).reshape(-1)
@@ -20,7 +21,7 @@ _MEANS = (255 * ((_STRENGTHS[:, None] + _STRENGTHS) / 2) ** np.float32(0.8)).res
 
 @dataclass(eq=False)
 class AnyView(Matcher):
-    across: ViewPairs = field(default_factory=ViewPairs)
+    across: Trained = field(default_factory=Trained)
     within: Strips = field(default_factory=Strips)
 
     def fit(self, training: Training) -> Self:
@@ -63,9 +64,6 @@ class AnyView(Matcher):
             outline.compare(probes[:, :cut], gallery[:, :cut])
             * motion.compare(probes[:, cut:], gallery[:, cut:])
         )
-
-    def trained(self) -> Matcher | None:
-        return self.across
 
 
 def _outline(templates: NDArray[Any]) -> Floats:

@@ -30,7 +30,7 @@ class Training:
 class Matcher(ABC):
     """A dataclass of settings. What `fit` learns is kept in arrays whose names end in an underscore."""
 
-    version = 1  # raise it when `fit` changes, so that stored fits are made again
+    pretrained = False  # whether it has learned all that it will, from other people
     nearest_walk = False  # whether it is defined on single walks, and not on people's means
 
     @abstractmethod
@@ -52,14 +52,6 @@ class Matcher(ABC):
         """The training templates' rows, if fitting gave them for nothing."""
         return None
 
-    def looks(self, embedded: Floats) -> Labels:
-        """A label for each row, such that only rows with equal labels may be averaged."""
-        return np.zeros(len(embedded), np.intp)
-
-    def trained(self) -> "Matcher | None":
-        """The matcher that `fastgait train` fits and saves, if there is one."""
-        return None
-
     def sized(self, dimension: int | None) -> Self:
         """The same with another PCA dimension, if it has one."""
         return self
@@ -70,25 +62,6 @@ class Matcher(ABC):
     def restore(self, learned: dict[str, NDArray[Any]]) -> Self:
         vars(self).update(learned)
         return self
-
-
-@dataclass(eq=False)
-class Pretrained(Matcher):
-    """A matcher that was fitted on other people, and learns nothing from a gallery."""
-
-    model: Matcher
-
-    def fit(self, training: Training) -> Self:
-        return self
-
-    def embed(self, templates: NDArray[Any]) -> Floats:
-        return self.model.embed(templates)
-
-    def compare(self, probes: Floats, gallery: Floats) -> Floats:
-        return self.model.compare(probes, gallery)
-
-    def looks(self, embedded: Floats) -> Labels:
-        return self.model.looks(embedded)
 
 
 def fitted_rows(labels: Labels, most_people: int, most_walks: int) -> tuple[Rows, Labels]:

@@ -23,12 +23,15 @@ class Vectors:
     Each is stored with its squared length and a 1, so that one product gives squared distances.
     """
 
-    def __init__(self, embeddings: NDArray[Any], metric: Metric) -> None:
+    def __init__(self, embeddings: NDArray[Any], metric: Metric, rows: Rows) -> None:
+        """About the middle of the `rows` in use, squared lengths are small and lose fewer digits.
+
+        Medians give the middle and the scale, since one wild row would move a mean.
+        """
+        some = embeddings[rows[:: len(rows) // 64 + 1]].astype(float)
         self._embeddings, self._metric = embeddings, metric
-        # About their mean, squared lengths are small and lose fewer digits.
-        some = embeddings[:: len(embeddings) // 64 + 1]
-        self._centre = some.mean(axis=0, dtype=float) * (metric == "euclidean")
-        self._scale = 2.0 ** np.round(np.log2(np.abs(some - self._centre).max() or 1))
+        self._centre = np.median(some, axis=0) if metric == "euclidean" else np.zeros(some.shape[1:])
+        self._scale = 2.0 ** np.round(np.log2(usual_size(np.abs(some - self._centre).max(axis=(1, 2)))))
 
     def prepared(self, rows: Rows) -> Floats:
         """Shape (parts, rows, C + 2)."""
@@ -76,6 +79,10 @@ class Vectors:
         return out
 
 
+def usual_size(sizes: NDArray[Any]) -> float:
+    return float(np.median(sizes[sizes > 0])) if sizes.any() else 1.0
+
+
 def _even_slices(length: int, multiple: int) -> list[slice]:
     count = -(-length // (_TILE * multiple)) * multiple
     return [slice(length * index // count, length * (index + 1) // count) for index in range(count)]
@@ -103,10 +110,8 @@ class Plain(Matcher):
         )
 
     def compare(self, probes: Floats, gallery: Floats) -> Floats:
-        vectors, rows = (
-            Vectors(np.concatenate([probes, gallery])[:, :, None], self.metric),
-            np.arange(len(probes) + len(gallery)),
-        )
+        rows = np.arange(len(probes) + len(gallery))
+        vectors = Vectors(np.concatenate([probes, gallery])[:, :, None], self.metric, rows)
         return vectors.distances(
             vectors.prepared(rows[: len(probes)]), vectors.as_gallery(rows[len(probes) :])
         )

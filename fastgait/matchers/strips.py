@@ -40,7 +40,6 @@ class Strips(Matcher):
     learned_floor: float = 0.05
     plain_floor: float = 0.001
     geometric: bool = True
-    version = 2
 
     def fit(self, training: Training) -> Self:
         height, row = training.templates.shape[1], training.templates[0, 0].size

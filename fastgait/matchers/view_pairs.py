@@ -8,22 +8,38 @@ only an eigenproblem as small as the number of those people.
 
 from dataclasses import dataclass
 from itertools import combinations_with_replacement, product
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..threads import side_by_side
-from .algebra import Floats, Labels, class_means, in_blocks, leading_eigenvectors, sharpener, unit
-from .matcher import Matcher, Training, fitted_rows
-from .views import clustered_views, labelled_views, sharing, view_axes, view_shares
+from .algebra import Floats, Labels, class_means, in_blocks, unit
+from .bands import BANDS, band_of, principal_axes
+from .matcher import Matcher, Training
+from .views import sharing, training_views, view_axes, view_shares
 
-MOST_PEOPLE, MOST_WALKS = 200, 16_000
-_BANDS, _VIEW_COMPONENTS = 16, 40
+_VIEW_COMPONENTS = 40
+_LEAST_SPREAD = 0.15  # a cell that varies by less than this share of the average is not used
 _ROWS_AT_ONCE = 512
 _THREADS = 4  # each holds a band of every walk
 LEAST_PEOPLE = 12  # with fewer, none can be spared to measure what a stranger's distance is
 _SPARED = 4  # one person in this many
+# A training person's share of their own walk is over this many times the next; a stranger's seldom reaches 3.
+_OWN_WALK = 3.5
+_COHORT, _NEAREST_SHARE = 200, 0.15  # training walks kept at each view, and how many of them count as near
+
+
+class Walks(NamedTuple):
+    """Coordinates (bands, walks, components) about each view's mean, with each walk's weight in the fit."""
+
+    coordinates: Floats
+    views: Labels
+    people: Labels
+    weights: Floats
+
+    def only(self, kept: NDArray[np.bool_]) -> "Walks":
+        return Walks(self.coordinates[:, kept], self.views[kept], self.people[kept], self.weights[kept])
 
 
 @dataclass(eq=False)
@@ -43,87 +59,70 @@ class ViewPairs(Matcher):
     torso_weight: float = 0.75
     feet_weight: float = 2.5
     floor: float = 0.02
+    simulated_weight: float = 0.4  # of a simulated walk against a real one
+    # A gallery walk that lies near many training people would attract strangers. It loses this much of that.
+    hubness: float = 0.5
 
-    def fit(self, training: Training) -> Self:
-        picked, people = fitted_rows(training.people, MOST_PEOPLE, MOST_WALKS)
-        templates = training.templates if len(picked) == len(training.people) else training.templates[picked]
-        labelled = training.views is not None and len(set(training.views.tolist())) > 1
-        if labelled and training.views is not None:
-            views, angles = labelled_views(training.views[picked])
-        else:
-            views, angles = clustered_views(_coarse(templates), people), None
-        bands = side_by_side(lambda band: self._fit_band(templates, band, views), range(_BANDS), _THREADS)
+    def fit(self, training: Training, simulated: Training | None = None) -> Self:
+        """`simulated` people join the real ones, at the views that `training_views` numbers."""
+        templates, people = training.templates, training.people
+        views, angles = training_views(training)
+
+        def fit_band(band: int) -> tuple[Any, Floats, Floats]:
+            cells = band_of(templates, band, self.channels)
+            return principal_axes(cells, views, self.components, self.sharpening, _LEAST_SPREAD)
+
+        bands = side_by_side(fit_band, range(BANDS), _THREADS)
         self.lit_, self.axes_, coordinates = map(np.array, zip(*bands, strict=True))
         leading = _leading(coordinates)
         self.view_axes_ = view_axes(leading, views)
         self.view_centres_ = class_means(leading @ self.view_axes_, views)
         self.means_ = np.array([class_means(band, views) for band in coordinates])
-        coordinates -= self.means_[:, views]
-        weights = (
+        real = Walks(coordinates - self.means_[:, views], views, people, np.ones(len(people), np.float32))
+        extra = self._simulated(simulated, people.max() + 1) if simulated else real.only(people < 0)
+        shares = (
             sharing(self.view_centres_, angles) if self.shared else np.eye(views.max() + 1, dtype=np.float32)
         )
+        classes = people.max() + 1 + len(np.unique(extra.people))
+        self.directions_ = np.array(min(self.most_directions, max(round(0.7 * classes), 1)))
 
         # Strangers' distances are measured on people whom a first fit has not seen.
         spared = (people % _SPARED == 0) & (people.max() + 1 >= LEAST_PEOPLE)
-        self.directions_ = np.array(min(self.most_directions, max(round(0.7 * (people.max() + 1)), 1)))
-        self._fit_strips(
-            coordinates[:, ~spared],
-            views[~spared],
-            np.unique(people[~spared], return_inverse=True)[1],
-            weights,
-        )
-        tried = spared if spared.any() else ~spared
-        self._measure_strangers(coordinates[:, tried], views[tried], people[tried])
-        self._fit_strips(coordinates, views, people, weights)
+        self._fit_people(real.only(~spared), extra, shares)
+        self._measure_strangers(real.only(spared if spared.any() else ~spared))
+        self._fit_people(real, extra, shares)
         return self
 
-    def _band(self, templates: NDArray[Any], band: int) -> Floats:
-        rows = templates[:, 2 * band : 2 * band + 2]
-        rows = rows if len(self.channels) == rows.shape[3] else rows[:, :, :, list(self.channels)]
-        return rows.reshape(len(rows), -1, rows.shape[-1])
+    def _simulated(self, simulated: Training, first_person: int) -> Walks:
+        """About their own means: how simulated people differ from real ones says nothing of anyone."""
+        views, coordinates = np.asarray(simulated.views), self._coordinates(simulated.templates)
+        coordinates -= np.array([class_means(band, views) for band in coordinates])[:, views]
+        weights = np.full(len(views), self.simulated_weight, np.float32)
+        return Walks(coordinates, views, simulated.people + first_person, weights)
 
-    def _fit_band(self, templates: NDArray[Any], band: int, views: Labels) -> tuple[Any, Floats, Floats]:
-        """Which cells are ever lit, the principal axes about each view's mean, and the walks' coordinates."""
-        cells, sharpen = self._band(templates, band), sharpener(templates.shape[-1], self.sharpening)
-        spread = cells[:: len(cells) // 500 + 1].std(axis=0, dtype=np.float32).mean(axis=1)
-        lit = spread >= 0.15 * spread.mean()
-        rows = (cells[:, lit].reshape(-1, len(sharpen)).astype(np.float32) @ sharpen).reshape(len(cells), -1)
-        means = class_means(rows, views)
-        rows -= means[views]
-        # Subspace iteration from a fixed start (Halko, Martinsson and Tropp).
-        basis: Floats = np.random.default_rng(0).standard_normal(
-            (len(rows), self.components + 20), np.float32
-        )
-        for _ in range(2):
-            basis = rows.T @ basis
-            values, vectors = leading_eigenvectors(
-                (basis.T @ basis).astype(np.float64), basis.shape[1], 1e-10
-            )
-            spanned = basis @ (vectors / np.sqrt(values)).astype(np.float32)
-            basis = rows @ spanned
-        turn = leading_eigenvectors(basis.T @ basis, self.components)[1]
-        axes = np.zeros((*cells.shape[1:], self.components), np.float32)
-        coordinates = np.zeros((len(rows), self.components), np.float32)
-        axes[lit, :, : turn.shape[1]] = sharpen @ (spanned @ turn).reshape(
-            int(lit.sum()), len(sharpen), turn.shape[1]
-        )
-        coordinates[:, : turn.shape[1]] = basis @ turn + (means @ spanned @ turn)[views]
-        return lit, axes, coordinates
+    def _fit_people(self, real: Walks, simulated: Walks, shares: Floats) -> None:
+        self._fit_strips(Walks(*(np.hstack(both) for both in zip(real, simulated, strict=True))), shares)
+        order = np.random.default_rng(0).permutation(len(real.views))
+        kept = np.zeros(len(order), bool)
+        for view in range(len(shares)):
+            kept[order[real.views[order] == view][:_COHORT]] = True
+        self.cohort_, self.cohort_views_ = self._at_known_views(real.only(kept)), real.views[kept]
 
     def _strips(self) -> list[slice]:
-        return [slice(max(top, 0), min(top + self.bands, _BANDS)) for top in range(1 - self.bands, _BANDS)]
+        return [slice(max(top, 0), min(top + self.bands, BANDS)) for top in range(1 - self.bands, BANDS)]
 
-    def _fit_strips(self, coordinates: Floats, views: Labels, people: Labels, weights: Floats) -> None:
-        members = [
-            np.eye(people.max() + 1, dtype=np.float32)[people[views == view]] for view in range(len(weights))
-        ]
-        self.counts_ = weights @ np.array([member.sum(axis=0) for member in members])
+    def _fit_strips(self, walks: Walks, shares: Floats) -> None:
+        """Row v of `shares` holds the weight of each view's walks in the fit for view v."""
+        people, roots = np.unique(walks.people, return_inverse=True)[1], np.sqrt(walks.weights)[:, None]
+        at_views = [walks.views == view for view in range(len(shares))]
+        members = [np.eye(people.max() + 1, dtype=np.float32)[people[own]] * roots[own] for own in at_views]
+        self.counts_ = shares @ np.array([np.square(member).sum(axis=0) for member in members])
 
         def fit(strip: slice) -> tuple[Floats, Floats]:
-            walks = [np.hstack(list(coordinates[strip][:, views == view])) for view in range(len(weights))]
-            scatters = np.tensordot(weights, np.array([rows.T @ rows for rows in walks]), 1)
+            joined = [np.hstack(list(walks.coordinates[strip][:, own])) * roots[own] for own in at_views]
+            scatters = np.tensordot(shares, np.array([rows.T @ rows for rows in joined]), 1)
             sums = np.tensordot(
-                weights, np.array([rows.T @ member for rows, member in zip(walks, members, strict=True)]), 1
+                shares, np.array([rows.T @ member for rows, member in zip(joined, members, strict=True)]), 1
             )
             size = scatters.shape[1]
             ridges = self.shrinkage * np.trace(scatters, axis1=1, axis2=2) / size + 1e-6
@@ -138,9 +137,17 @@ class ViewPairs(Matcher):
         )
         vars(self).pop("_pair_axes", None)
 
-    def _measure_strangers(self, coordinates: Floats, views: Labels, people: Labels) -> None:
-        count = len(self.view_centres_)
-        rows = self._regressed(coordinates + self.means_[:, views], np.eye(count, dtype=np.float32)[views])
+    def _at_known_views(self, walks: Walks) -> Floats:
+        shares = np.eye(len(self.view_centres_), dtype=np.float32)[walks.views]
+        return self._regressed(walks.coordinates + self.means_[:, walks.views], shares)
+
+    def _measure_strangers(self, walks: Walks) -> None:
+        count, rows, views, people = (
+            len(self.view_centres_),
+            self._at_known_views(walks),
+            walks.views,
+            walks.people,
+        )
         self.strangers_ = np.full((count, count, 2), np.nan, np.float32)
         for a, b in combinations_with_replacement(range(count), 2):
             first, second = (np.flatnonzero(views == view)[:200] for view in (a, b))
@@ -163,30 +170,37 @@ class ViewPairs(Matcher):
                 rows[own, index] += joined @ self.regressions_[index, view, : joined.shape[1]]
         return rows
 
+    def _coordinates(self, templates: NDArray[Any]) -> Floats:
+        found = np.empty((BANDS, len(templates), self.components), np.float32)
+        for band, (lit, axes) in enumerate(zip(self.lit_, self.axes_, strict=True)):
+            onto = axes[lit].reshape(-1, self.components)
+            cells = band_of(templates, band, self.channels)[:, lit].reshape(len(templates), len(onto))
+            found[band] = cells.astype(np.float32) @ onto
+        return found
+
     def embed(self, templates: NDArray[Any]) -> Floats:
         """Each walk's share of each view, then its strips' regressions."""
-        axes = [
-            band[lit].reshape(-1, self.components) for band, lit in zip(self.axes_, self.lit_, strict=True)
-        ]
         rows = []
         for block in in_blocks(templates, _ROWS_AT_ONCE):
-            cells = (
-                self._band(block, band)[:, lit].reshape(len(block), -1) for band, lit in enumerate(self.lit_)
-            )
-            coordinates = np.array(
-                [band.astype(np.float32) @ onto for band, onto in zip(cells, axes, strict=True)]
-            )
+            coordinates = self._coordinates(block)
             shares = view_shares(_leading(coordinates) @ self.view_axes_, self.view_centres_)
             rows.append(np.hstack([shares, self._regressed(coordinates, shares).reshape(len(block), -1)]))
         return np.concatenate(rows)
 
-    def looks(self, embedded: Floats) -> Labels:
+    def was_trained_on(self, embedded: Floats) -> NDArray[np.bool_]:
+        """Whether each walk regresses onto one training person, as their own walks do."""
+        rows = embedded[:, len(self.view_centres_) :].reshape(len(embedded), len(self.regressions_), -1)
+        shares = rows.mean(axis=1)
+        second, first = np.sort(shares)[:, -2:].T
+        return np.asarray(first > _OWN_WALK * np.maximum(second, 0))
+
+    def _views(self, embedded: Floats) -> Labels:
         return np.asarray(embedded[:, : len(self.view_centres_)].argmax(axis=1))
 
     def compare(self, probes: Floats, gallery: Floats) -> Floats:
         distances, count = np.empty((len(probes), len(gallery)), np.float32), len(self.view_centres_)
         sides = [
-            (rows[:, count:].reshape(len(rows), len(self.regressions_), -1), self.looks(rows))
+            (rows[:, count:].reshape(len(rows), len(self.regressions_), -1), self._views(rows))
             for rows in (probes, gallery)
         ]
         (probes, probe_views), (gallery, gallery_views) = sides
@@ -199,6 +213,17 @@ class ViewPairs(Matcher):
         return distances
 
     def _logs(self, first: Floats, second: Floats, a: int, b: int) -> Floats:
+        """From walks at view a to walks at view b, less the second's nearness to the cohort at view a."""
+        cohort = self.cohort_[self.cohort_views_ == a]
+        logs, to_cohort = np.split(
+            self._raw_logs(np.concatenate([first, cohort]), second, a, b), [len(first)]
+        )
+        if len(cohort):
+            nearest = max(round(_NEAREST_SHARE * len(cohort)), 1)
+            logs -= self.hubness * np.partition(to_cohort, nearest - 1, axis=0)[:nearest].mean(axis=0)
+        return logs
+
+    def _raw_logs(self, first: Floats, second: Floats, a: int, b: int) -> Floats:
         """The weighted mean over the strips of the log cosine distance, in the LDA of views a and b."""
         logs = np.zeros((len(first), len(second)), np.float32)
         middles = np.array([(strip.start + strip.stop) / 2 for strip in self._strips()])
@@ -227,9 +252,3 @@ class ViewPairs(Matcher):
 
 def _leading(coordinates: Floats) -> Floats:
     return np.hstack(list(coordinates[:, :, :_VIEW_COMPONENTS]))
-
-
-def _coarse(templates: NDArray[Any]) -> Floats:
-    """The moving edges of the legs, by column and direction, which turn most with the view."""
-    legs = templates[:, 20:, :, -3:].sum(axis=1, dtype=np.float32)
-    return legs.reshape(len(legs), -1)

@@ -7,20 +7,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .algebra import Floats, Labels, class_means, euclidean
+from .matcher import Training
 
 _NEIGHBOUR, _MIRROR = 0.15, 0.15  # the weights with which other views join a view's own fit
 _NEAR_DEGREES = 23
 _MOST_CLUSTERS, _WALKS_A_CLUSTER = 11, 5  # of each person
 
 
-def labelled_views(names: NDArray[Any]) -> tuple[Labels, Floats | None]:
-    """Each walk's view, and the views' angles if their names are numbers."""
+def training_views(training: Training) -> tuple[Labels, Floats | None]:
+    """Each walk's view, by its label or else by clustering, and the views' angles if the labels give them."""
+    if training.views is not None and len(set(training.views.tolist())) > 1:
+        return _labelled_views(training.views)
+    # The moving edges of the legs, by column and direction, turn most with the view.
+    legs = training.templates[:, 20:, :, -3:].sum(axis=1, dtype=np.float32)
+    return _clustered_views(legs.reshape(len(legs), -1), training.people), None
+
+
+def _labelled_views(names: NDArray[Any]) -> tuple[Labels, Floats | None]:
     unique, views = np.unique(names, return_inverse=True)
     numeric = all(re.fullmatch(r"\d{1,3}", str(name)) for name in unique)
     return views, unique.astype(float) if numeric else None
 
 
-def clustered_views(features: Floats, people: Labels) -> Labels:
+def _clustered_views(features: Floats, people: Labels) -> Labels:
     """Views for walks that have no labels: k-means on how each differs from its person's mean."""
     count = int(np.clip(np.median(np.bincount(people)) // _WALKS_A_CLUSTER, 1, _MOST_CLUSTERS))
     rows = features - class_means(features, people)[people]

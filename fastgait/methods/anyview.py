@@ -1,11 +1,16 @@
 """`anyview`: edge directions split by phase, time and motion, matched through a projection for each view."""
 
+from itertools import product
+
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import kernels
 from ..matchers.algebra import bell
-from ..matchers.anyview import POWER, AnyView
+from ..matchers.anyview import AnyView
+from ..matchers.bands import POWER
+from ..matchers.matcher import Matcher, Training
+from ..matchers.trained import Trained
 from ..settings import FRAME_RATE
 from ..walks.walk import Walk
 from .levels import Image
@@ -14,6 +19,7 @@ from .pooling import COLUMNS, Pooling
 
 _DIRECTIONS = 12
 _TICK_SECONDS, _TREND_SECONDS = 0.04, 0.4
+_SIMULATED_PEOPLE = 100  # each costs about 20 ms a view when a model is trained
 _SWING = 1.5  # legs that spread and close by this many pixels show the phase well
 
 
@@ -57,4 +63,32 @@ def edge_channels(walk: Walk) -> Image:
     return np.asarray(255 * pooled ** np.float32(POWER) + 0.5, np.uint8).swapaxes(2, 3)
 
 
-METHOD = Method("anyview", (Part(Template("anyview", edge_channels).revised(), AnyView()),))
+def without_motion(outline: NDArray[np.floating]) -> Image:
+    """The template of a walk known only by its mean edge strengths (32, 24, 12), all taken to rest."""
+    template = np.zeros((*outline.shape[:2], 7, _DIRECTIONS), np.uint8)
+    template[:, :, [0, 1, 2, 3, 6]] = (255 * np.clip(outline, 0, 1) ** POWER + 0.5)[:, :, None]
+    return template
+
+
+def simulated_walks(view: float, slope: float) -> Training:
+    """The same made-up people at every call, each with and without a bag and a coat, before one camera."""
+    from ..simulation import Camera, Faults, Site, Walker
+
+    camera = Camera(view, distance=7, height=1.4 + 7 * slope, pixels=60, size=(100, 150))
+    site = Site(camera, Faults(blur=0.5, thickness=0.45, roughness=0.15, losses=0.4, specks=2), seconds=1.6)
+    found = [
+        (edge_channels(walk), person)
+        for person, take in product(range(_SIMULATED_PEOPLE), ("nm", "bg", "cl"))
+        if (walk := site.walk(Walker(person, take)))
+    ]
+    templates, people = zip(*found, strict=True)
+    return Training(np.array(templates), np.array(people))
+
+
+def with_model(model: Matcher) -> Method:
+    """The method under the built-in model, or one from `train`."""
+    return Method(METHOD.name, (Part(TEMPLATE, model),))
+
+
+TEMPLATE = Template("anyview", edge_channels).revised()
+METHOD = Method("anyview", (Part(TEMPLATE, AnyView(Trained(simulate=simulated_walks))),))

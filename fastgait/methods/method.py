@@ -1,17 +1,16 @@
 """What a method is: its templates and their versions, its matchers, and its fusion."""
 
-import copy
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import FastgaitError
-from ..matchers.likeness import Likeness
-from ..matchers.matcher import Matcher, Pretrained
+from ..matchers.matcher import Matcher
 from ..matchers.subspace import Subspace
 from ..settings import Settings
 from ..sources.clips import Label
@@ -36,11 +35,6 @@ class Template:
     def revised(self, **changes: Any) -> "Template":
         """The next version, for which this one and its own stand-ins serve."""
         return replace(self, version=self.version + 1, stand_ins=(*self.stand_ins, self), **changes)
-
-    @property
-    def stand_in(self) -> "Template | None":
-        """The oldest."""
-        return self.stand_ins[0] if self.stand_ins else None
 
     def signature(self, settings: Settings) -> str:
         """Equal for templates that were made in the same way."""
@@ -79,35 +73,19 @@ class Method:
 
     extra: templates that are stored but not matched.
     fusion: the parts' weights for a fusion weight λ. Without it they weigh the same.
-    likeness: evidence on the first part's template that calibrates naming. Without it nobody is named
-        unless a threshold is given.
     psi_stack: the first part's template at each of several Ψ thresholds.
-    outlined: the same templates, as they are matched when the person segmenter drew the figures.
     """
 
     name: str
     parts: tuple[Part, ...]
     extra: tuple[Template, ...] = ()
     fusion: Callable[[float], Sequence[float]] | None = None
-    likeness: Likeness | None = None
     psi_stack: Template | None = None
-    outlined: "Method | None" = None
 
     @classmethod
     def of(cls, template: Template) -> "Method":
         """The template under PCA and LDA, as both papers match theirs."""
         return cls(template.name, (Part(template),))
-
-    def with_model(self, learned: dict[str, NDArray[Any]]) -> "Method":
-        """The method with a matcher that `fastgait train` has fitted."""
-        (part,) = self.parts
-        trained = part.matcher.trained()
-        assert trained
-        return Method(self.name, (Part(part.template, Pretrained(copy.copy(trained).restore(learned))),))
-
-    @property
-    def has_threshold(self) -> bool:
-        return bool(self.likeness) or isinstance(self.parts[0].matcher, Pretrained)
 
     @property
     def matched(self) -> set[str]:
@@ -134,12 +112,14 @@ class Method:
 
 def fused(methods: Sequence[Method]) -> Method:
     """Several methods as one, each with equal weight."""
-
     if len(methods) == 1:
         return methods[0]
+    name, parts = (
+        "+".join(method.name for method in methods),
+        [part for method in methods for part in method.parts],
+    )
+    return Method(name, tuple(parts), fusion=partial(_weights_of_each, methods))
 
-    def fusion(fusion_lambda: float) -> list[float]:
-        return [weight for method in methods for weight in method.weights(fusion_lambda)]
 
-    name = "+".join(method.name for method in methods)
-    return Method(name, tuple(part for method in methods for part in method.parts), fusion=fusion)
+def _weights_of_each(methods: Sequence[Method], fusion_lambda: float) -> list[float]:
+    return [weight for method in methods for weight in method.weights(fusion_lambda)]

@@ -1,11 +1,9 @@
 """`robust`: where the outline runs in each direction, averaged over a walk and matched strip by strip."""
 
-from dataclasses import replace
-
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import kernels
-from ..matchers.likeness import Likeness
 from ..matchers.strips import Strips
 from ..walks.walk import Walk
 from .levels import Image, to_levels
@@ -37,6 +35,12 @@ def edge_directions(walk: Walk, directions: int = 24, centre_legs: bool = True) 
     return to_levels((np.array(means) / _STRONGEST) ** _POWER)
 
 
+def strengths(template: Image) -> NDArray[np.floating]:
+    """A template's mean edge strengths, in half as many directions."""
+    fine = _STRONGEST * (template / 255) ** (1 / _POWER)
+    return fine[..., ::2] + (fine[..., 1::2] + np.roll(fine[..., 1::2], 1, axis=-1)) / 2
+
+
 def _whole(walk: Walk) -> Image:
     return walk.shared(edge_directions)[0]
 
@@ -46,11 +50,4 @@ def _cycles(walk: Walk) -> Image:
 
 
 EDGES = Template("robust", _whole).revised()
-_PART = Part(EDGES, Strips(), Template("robust-cycles", _cycles).revised())
-# From place to place, the network's outline of the feet changes more than that of the torso.
-_OUTLINED = Method(
-    "robust",
-    (replace(_PART, matcher=Strips(rows=10, torso_weight=1.0)),),
-    likeness=Likeness(weights=(1 / 16,) * 16, scale=0.0275, half_trust=5, rivals_power=0.28, crowded=1.1),
-)
-METHOD = Method("robust", (_PART,), likeness=Likeness(), outlined=_OUTLINED)
+METHOD = Method("robust", (Part(EDGES, Strips(), Template("robust-cycles", _cycles).revised()),))

@@ -1,6 +1,6 @@
 """Measure a gallery's error rates on itself, by leaving passes and people out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,19 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..matchers.algebra import rows_by_label
-from ..methods.method import Method
 from ..tables import Printable, Table
 from ..text import counted
 from ..threads import side_by_side
 from . import naming
-from .recogniser import Recogniser
-from .samples import Samples
 
 _FOLDS = 5
 _MOST_PROBES_A_FOLD = 400
 _STRANGERS_NAMED = 0.01  # the most that a suggested threshold lets through
 # With no error in n tries the true rate may still be 3/n, and one person's walks are not independent.
 _ENOUGH_STRANGERS, _ENOUGH_PEOPLE, _ENOUGH_OWN = 100, 10, 20
+_CLEARANCE = 0.85  # with little data, a suggestion lies this far under the nearest stranger
 _STEPS = 0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1, 1.2, 1.4, 1.6, 2.0
 
 
@@ -42,7 +40,8 @@ class Calibration(Printable):
         own_passes: passes of enrolled people that were left out and then identified.
         stranger_passes: passes identified while their person was not in the gallery.
         people, enough_data: how many are enrolled, and whether the counts can support a suggestion.
-        suggested: the largest threshold that names at most 1% wrongly, or None with too little data.
+        suggested: the largest threshold that names at most 1% wrongly. With too little data it is the
+            default, or less if a stranger came near; a method with no default then has None.
         default, stored: the method's own threshold, and any that the gallery keeps.
     """
 
@@ -83,6 +82,15 @@ class Calibration(Printable):
         ]
 
     def notes(self) -> list[str]:
+        if not self.enough_data and self.default:
+            advice = "No stranger came near, so the default stands."
+            if self.suggested != self.default:
+                advice = "A stranger came near: keep the tighter threshold with --store suggested."
+            return [
+                f"{advice} To loosen the default takes {_ENOUGH_OWN} passes of enrolled people and "
+                f"{_ENOUGH_STRANGERS} of strangers, from {_ENOUGH_PEOPLE} people or clips; there are "
+                f"{self.own_passes} and {self.stranger_passes}."
+            ]
         if not self.enough_data:
             return [
                 f"There is too little data to tell: {counted(self.own_passes, 'pass')} of enrolled people "
@@ -102,58 +110,68 @@ class Calibration(Printable):
 
 
 def calibrate(
-    method: Method,
-    gallery: Samples,
+    verdicts: Callable[[NDArray[np.bool_], Any], list[naming.Verdict]],
+    names: NDArray[Any],
     clips: NDArray[Any],
-    seconds: NDArray[np.float64],
-    strangers: tuple[Samples, Sequence[float]] | None,
+    strangers: int,
+    default: float | None,
     stored: float | None,
+    method: str,
 ) -> Calibration:
-    """`clips` tells which of the gallery's passes came from one clip, and `seconds` how long each lasts."""
+    """`names` and `clips` are those of the gallery's passes, besides which there are so many `strangers`.
 
-    def verdicts(enrolled: Samples, probes: Samples, durations: Any) -> list[naming.Verdict]:
-        return Recogniser(method, "looks").fit(enrolled).enrol(enrolled).decide(probes, durations, np.inf, 1)
+    `verdicts` enrols some of those passes, and judges others by their rows, or with None the strangers.
+    """
 
     def tried(fold: tuple[NDArray[np.bool_], bool]) -> tuple[list[naming.Verdict], NDArray[Any], bool]:
         left_out, as_strangers = fold
         probes = np.flatnonzero(left_out)[:: int(left_out.sum()) // _MOST_PROBES_A_FOLD + 1]
-        return (
-            verdicts(gallery[~left_out], gallery[probes], seconds[probes]),
-            gallery.people[probes],
-            as_strangers,
-        )
+        return verdicts(~left_out, probes), names[probes], as_strangers
 
     right: list[float] = []
     wrong: list[float] = []
     unknown: list[float] = []
-    for found, names, as_strangers in side_by_side(tried, _folds(gallery.people, clips), _FOLDS):
-        for verdict, name in zip(found, names, strict=True):
-            (unknown if as_strangers else right if verdict.match == name else wrong).append(_needed(verdict))
+    for found, truths, as_strangers in side_by_side(tried, _folds(names, clips), _FOLDS):
+        for verdict, name in zip(found, truths, strict=True):
+            (unknown if as_strangers else right if _first(verdict) == name else wrong).append(
+                _needed(verdict)
+            )
     if strangers:
-        unknown += map(_needed, verdicts(gallery, *strangers))
+        unknown += map(_needed, verdicts(np.ones(len(names), bool), None))
 
-    default = naming.THRESHOLD if method.has_threshold else None
+    def rates_at(limit: float) -> Rates:
+        return Rates(
+            limit, *(int(np.count_nonzero(np.array(needs) <= limit)) for needs in (right, wrong, unknown))
+        )
+
     finite = [distance for distance in unknown or right if distance < np.inf]
     scale = default or (float(np.quantile(finite, 0.01 if unknown else 0.9)) if finite else 1.0)
     thresholds = {float(f"{step * scale:.3g}") for step in _STEPS} | (
         {stored} if stored is not None else set()
     )
-    rates = [
-        Rates(limit, *(int(np.count_nonzero(np.array(needs) <= limit)) for needs in (right, wrong, unknown)))
-        for limit in sorted(thresholds)
-    ]
-    people, own = len(set(gallery.people.tolist())), len(right) + len(wrong)
-    sources = people * (people > 1) + (len(strangers[0]) if strangers else 0)
+    people, own = len(set(names.tolist())), len(right) + len(wrong)
+    sources = (people if people > 1 else 0) + strangers
     enough = own >= _ENOUGH_OWN and len(unknown) >= _ENOUGH_STRANGERS and sources >= _ENOUGH_PEOPLE
-    safe = (
-        [r for r in rates if max(r.strangers_named / len(unknown), r.named_wrongly / own) <= _STRANGERS_NAMED]
-        if enough
-        else []
-    )
-    suggested = safe[-1].threshold if safe else None
+    suggested = None
+    if enough:
+        steps = map(rates_at, thresholds)
+        safe = [
+            r
+            for r in steps
+            if max(r.strangers_named / len(unknown), r.named_wrongly / own) <= _STRANGERS_NAMED
+        ]
+        suggested = max(safe).threshold if safe else None
+    if default and suggested is None:
+        suggested = float(f"{min([default, *(_CLEARANCE * distance for distance in wrong + unknown)]):.3g}")
+        thresholds.add(suggested)
+    rates = list(map(rates_at, sorted(thresholds)))
     return Calibration(
-        rates, own, len(unknown), people, enough, suggested, default, stored, {"method": method.name}
+        rates, own, len(unknown), people, enough, suggested, default, stored, {"method": method}
     )
+
+
+def _first(verdict: naming.Verdict) -> str:
+    return verdict.candidates[0].name
 
 
 def _needed(verdict: naming.Verdict) -> float:

@@ -1,30 +1,32 @@
-"""When a walk gets a name. `python -m bench.calibrate` measures the rule."""
+"""From the rule's evidence to a name, or to "unknown" and the reason."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..matchers.algebra import Floats, Labels, rows_by_label
-from ..matchers.likeness import Likeness
+from ..matchers.algebra import Floats, Labels
+from ..matchers.trained import Trained
+from .descriptions import Descriptions
+from .rule import SAME_VIEW, Rule, default_rule
 
-THRESHOLD = 1.0  # of the weighed distance, whatever the gallery
-CLEAR_MATCH = 0.5  # no stranger comes this near
+THRESHOLD = 1.0  # the distance at the rule's own confidence
 SECONDS_TO_NAME = 0.8
-_CLEAR_LEAD = 1.15
-_SHORTLIST = 48
-# In units of likeness:
-_ONE_LOOK = 2.2  # a person's walks that are nearer than this are averaged
-_RIVAL = 3.5  # people nearer than this were filmed much as the probe was
-_STEADY, _STEADIEST = 0.45, 0.35  # walks that differ by less ask for a nearer probe, down to this share
-_CROWDING_POWER = 1.25
-# For a trained model, in standard scores among strangers:
-_SCORE, _PER_DOUBLING, _SCORE_SPREAD = -3.75, -0.08, 4.0
-_LEAD_WEIGHT, _USUAL_RUNNER_UP = 0.5, -1.5
-_PRIOR_STRANGERS = 8  # the model's own measure of strangers' spread counts as this many people
-_OUTLINED_ALONE = 0.5
-_WALKS_FOR_SPREAD = 12
-_STILL_CROWN = 0.004  # a cosine distance
+_SECTOR = 45  # degrees of view within which a person's passes are averaged
+_DISTANCE_SCALE = 8.0  # a distance doubles as the odds fall by 2 to this power
+_NO_EVIDENCE = -30.0
+_LINKED = 3.0  # the standard score above which a track's passes pool; about one stranger in 40 reaches it
+_LEAST_LEAD = 0.7  # in evidence over the runner-up, which no threshold waives: twice as likely
+_CLEAR_LEAD = 1.15  # that a method without the rule needs over its runner-up
+_PROBES_AT_ONCE = 64
+# Why a pass lies below the range of a quality, and above it.
+_OUT_OF_RANGE = {
+    "length": ("the figure is too unlike a walking person",) * 2,
+    "strangeness": ("the figure is too unlike a filmed person", "the figure is too unlike a walking person"),
+    "steadiness": ("the head's outline is too unsteady", "the masks are too coarse to show the head"),
+    "blockiness": ("the outline is too ragged", "the masks are too blocky"),
+    "blur": ("the outline is too ragged", "the masks are too blurred"),
+}
 
 
 class Candidate(NamedTuple):
@@ -32,109 +34,168 @@ class Candidate(NamedTuple):
     distance: float
 
 
-class Look(NamedTuple):
-    """Some walks of one person that look alike. `tolerance` is below 1 if they differ unusually little."""
-
-    prepared: Floats
-    walks: int
-    tolerance: float
-
-    @classmethod
-    def of(cls, likeness: Likeness, templates: NDArray[Any]) -> "Look":
-        some, spread = templates[-_WALKS_FOR_SPREAD:], np.inf
-        if len(some) > 1:
-            spread = float(likeness.compare(some, likeness.prepare(some), np.ones(len(some), int)).max())
-        mean = likeness.prepare(templates.mean(axis=0, keepdims=True, dtype=np.float32))[0]
-        return cls(mean, len(templates), float(np.clip(spread / _STEADY, _STEADIEST, 1)))
-
-
 class Verdict(NamedTuple):
-    """`match` is None unless someone is close enough, and `reason` then says why."""
+    """`match` is None unless someone is close enough, and `reason` then says why.
+
+    `confidence` is the chance that the first candidate is right, where that can be told.
+    """
 
     match: str | None
     candidates: list[Candidate]
     threshold: float | None
     reason: str = ""
+    confidence: float | None = None
 
 
-def looks(likeness: Likeness, templates: NDArray[Any], people: Labels) -> Labels:
-    """Group each person's walks by how they look, so that two camera angles are never averaged."""
-    found, count = np.empty(len(people), np.intp), 0
-    for walks in rows_by_label(people):
-        while walks.size:
-            near = np.ones(1, bool)
-            if walks.size > 1:
-                first = likeness.prepare(templates[walks[:1]])
-                near = likeness.compare(templates[walks], first, np.ones(1, int))[:, 0] < _ONE_LOOK
-                near[0] = True
-            found[walks[near]], walks, count = count, walks[~near], count + 1
+class Namer:
+    """Names passes after the people of some enrolled ones. It never changes, so threads may share it."""
+
+    def __init__(
+        self,
+        passes: Descriptions,
+        names: Any,
+        model: Trained | None = None,
+        rule: Rule | None = None,
+        floors: dict[str, float] | None = None,
+    ) -> None:
+        """`floors` hold the evidence that some people's names need, since a stranger was given theirs."""
+        self.rule, self._model = rule or default_rule(), model
+        self.people, person_of = np.unique(names, return_inverse=True)
+        self._references, self._owners = with_means(passes, person_of, self.rule)
+        self._floors, self._views, self._person_of = floors or {}, passes.views, person_of
+        self._peers = peers(self._views, person_of)
+        self._usable = ~self.rule.covers(self._references).any(axis=1)
+        self._counts = np.maximum(np.bincount(self._owners, self._usable), 1)
+
+    def evidence(self, probes: Descriptions) -> Floats:
+        """Shape (probes, people): the logarithm of the mean likelihood ratio over a person's references."""
+        found = np.empty((len(probes), len(self.people)))
+        for start in range(0, len(probes), _PROBES_AT_ONCE):
+            block = slice(start, start + _PROBES_AT_ONCE)
+            logs = self.rule.evidence(self.rule.standard_scores(probes[block], self._references, self._model))
+            ratios = np.exp(np.where(self._usable, logs, np.minimum(logs, 0) + _NO_EVIDENCE), dtype=float)
+            found[block] = np.log([np.bincount(self._owners, row) / self._counts for row in ratios])
+        return found
+
+    def decide(self, probes: Descriptions, threshold: float = THRESHOLD, top: int = 5) -> list[Verdict]:
+        """A verdict on each pass by itself."""
+        doubts = self.doubts(probes)
+        return [
+            self._verdict(*pair, threshold, top) for pair in zip(self.evidence(probes), doubts, strict=True)
+        ]
+
+    def decide_track(self, passes: Descriptions, threshold: float = THRESHOLD, top: int = 5) -> Verdict:
+        """A verdict on a track's last pass, with the evidence of those that may be the same person."""
+        doubts = self.doubts(passes)
+        # A tracker can pass from one person to another, and a name must not go with it.
+        linked = self.rule.standard_scores(passes[-1:], passes).max(axis=0)[0] > _LINKED
+        pooled = linked & np.array([not doubt for doubt in doubts])
+        if not pooled.any():
+            return self._verdict(self.evidence(passes[-1:])[0], doubts[-1], threshold, top)
+        probes = with_means(passes[pooled], np.zeros(pooled.sum(), np.intp), self.rule)[0]
+        return self._verdict(np.log(np.exp(self.evidence(probes)).mean(axis=0)), "", threshold, top)
+
+    def most_evidence(self, passes: Descriptions, name: str) -> float:
+        """The most that these passes give for one person, alone or pooled."""
+        probes = with_means(passes, np.zeros(len(passes), np.intp), self.rule)[0]
+        return float(self.evidence(probes)[:, self.people == name].max())
+
+    def views_of(self, name: str) -> Floats:
+        return np.asarray(self._views[(self.people == name)[self._person_of]])
+
+    def doubts(self, passes: Descriptions) -> list[str]:
+        """For each pass, why the rule cannot judge it, or ""."""
+        found = []
+        for log_seconds, sides in zip(
+            passes.quality("duration").tolist(), self.rule.covers(passes), strict=True
+        ):
+            reasons = [
+                _OUT_OF_RANGE[name][int(side > 0)]
+                for name, side in zip(self.rule.ranges, sides, strict=True)
+                if side
+            ]
+            found.append(too_short(float(np.exp(log_seconds))) or (reasons[0] if reasons else ""))
+        return found
+
+    def _verdict(self, evidence: Floats, doubt: str, threshold: float, top: int) -> Verdict:
+        odds = self.rule.log_odds(evidence, rivals(evidence), self._peers)
+        order = np.argsort(-odds, kind="stable")
+        distances = distance_at(odds[order[:top]], self.rule).tolist()
+        candidates = list(map(Candidate, map(str, self.people[order[:top]]), distances))
+        best = order[0]
+        if doubt:
+            return Verdict(None, candidates, threshold, doubt)
+        if distances[0] <= threshold and evidence[best] <= self._floors.get(candidates[0].name, -np.inf):
+            return Verdict(
+                None, candidates, threshold, "no closer than a pass that was rejected for this person"
+            )
+        if distances[0] <= threshold and evidence[best] > rivals(evidence)[best] + _LEAST_LEAD:
+            reason = ""
+        elif (
+            distance_at(self.rule.log_odds(evidence[best], np.array(-np.inf), self._peers[best]), self.rule)
+            <= threshold
+        ):
+            reason = "too close to call between two people"
+        elif not self._usable.any():
+            reason = "the enrolled passes' masks are too poor to compare with"
+        else:
+            reason = "nobody is close enough"
+        confidence = float(np.exp(-np.logaddexp(0, -odds[best])))
+        return Verdict(None if reason else candidates[0].name, candidates, threshold, reason, confidence)
+
+
+def with_means(passes: Descriptions, person_of: Labels, rule: Rule) -> tuple[Descriptions, Labels]:
+    """The passes, then the mean of those that a person has from one view, in which noise cancels."""
+    sectors = np.round(passes.views / _SECTOR).astype(np.intp)
+    groups = np.where(rule.covers(passes).any(axis=1), -1, person_of * (sectors.max() + 1) + sectors)
+    _, group_of, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    several = (sizes[group_of] > 1) & (groups >= 0)
+    if not several.any():
+        return passes, person_of
+    _, first, labels = np.unique(groups[several], return_index=True, return_inverse=True)
+    return Descriptions.joined([passes, passes[several].means(labels)]), np.r_[
+        person_of, person_of[several][first]
+    ]
+
+
+def rivals(evidence: Floats) -> Floats:
+    """For each person (..., people), the best evidence for another."""
+    if evidence.shape[-1] == 1:
+        return np.full(evidence.shape, -np.inf)
+    second, best = np.split(np.sort(evidence)[..., -2:], 2, axis=-1)
+    return np.where(evidence == best, second, best)
+
+
+def peers(views: Floats, owners: Labels) -> Floats:
+    """How many people, themselves included, were filmed from each person's rarest view."""
+    degrees, near = np.round(views).astype(int), np.zeros((owners.max() + 1, 181), bool)
+    for offset in range(1 - SAME_VIEW, SAME_VIEW):
+        near[owners, np.clip(degrees + offset, 0, 180)] = True
+    found = np.full(len(near), np.inf)
+    np.minimum.at(found, owners, near.sum(axis=0)[degrees])
     return found
 
 
-def tolerances(likeness: Likeness, cycles: NDArray[Any]) -> Floats:
-    """Below 1 for probes whose crown is the same in every cycle, as in rendered figures and no filmed ones.
-
-    With no noise to allow for, a stranger lies as near as a filmed person does to themselves.
-    """
-    if not cycles.size:
-        return np.ones(len(cycles))
-    first, last = (likeness.prepare(cycles[:, index])[:, 0] for index in (0, -1))
-    change = np.maximum(1 - np.einsum("ij,ij->i", first, last), 0)
-    one_cycle_only = (cycles[:, 0] == cycles[:, -1]).all(axis=(1, 2, 3))
-    return np.where(one_cycle_only, 1, np.clip(np.sqrt(change / _STILL_CROWN), _STEADIEST, 1))
+def distance_at(odds: Any, rule: Rule) -> Floats:
+    """1 at the rule's own confidence, and less for higher log odds."""
+    return np.asarray(np.exp((np.log(rule.confidence / (1 - rule.confidence)) - odds) / _DISTANCE_SCALE))
 
 
-def shortlist(learned: Floats, top: int) -> NDArray[np.bool_]:
-    listed = np.zeros(learned.shape, bool)
-    np.put_along_axis(listed, np.argsort(learned, axis=1, kind="stable")[:, : max(_SHORTLIST, top)], True, 1)
-    return listed
+def too_short(seconds: float) -> str:
+    if seconds > SECONDS_TO_NAME - 1e-4:
+        return ""
+    return f"the walk is too short to tell: {seconds:.2f} s, and {SECONDS_TO_NAME} s are needed"
 
 
-def weigh(rule: Likeness, learned: Floats, alike: Floats, strict: Floats) -> Floats:
-    """Join each person's likeness, plain and over their tolerance, with how they compare with the others.
-
-    A lead under the fitted matcher is trusted only as far as there are rivals: people filmed like
-    the probe. Someone who alone was filmed from the probe's angle leads everyone, and that shows nothing.
-    """
-    if learned.shape[1] == 1:
-        return strict
-    near = alike < _RIVAL
-    rivals = near.sum(axis=1, keepdims=True) - near
-    lead = (learned / _least_of_others(learned)) ** (rivals / (rivals + rule.half_trust))
-    crowding = np.maximum(rule.crowded / _least_of_others(alike), 1) ** _CROWDING_POWER
-    return np.asarray(np.maximum(strict, alike * crowding) * lead * (1 + rivals) ** rule.rivals_power)
-
-
-def weigh_scores(learned: Floats, outlined: bool) -> Floats:
-    """A model that was trained on other people is itself evidence that owes nothing to the gallery.
-
-    Some probes score widely against everyone, so each is judged by its spread over the people it is not.
-    Figures that the network `outlined` all look a little alike, which only other people can show.
-    """
-    scores, people = np.log(learned.astype(np.float64)), learned.shape[1]
-    others = np.sort(scores, axis=1)[:, 1:]
-    spread = np.sqrt(
-        (_PRIOR_STRANGERS + (others**2).sum(axis=1, keepdims=True)) / (_PRIOR_STRANGERS + people - 1)
-    )
-    # A runner-up at another view, or none, says no more than an ordinary stranger would.
-    runner_up = np.minimum(_least_of_others(scores), _USUAL_RUNNER_UP) if people > 1 else _USUAL_RUNNER_UP
-    evidence = (scores + _LEAD_WEIGHT * (scores - runner_up)) / ((1 + _LEAD_WEIGHT) * spread)
-    caution = 1 + outlined * _OUTLINED_ALONE / people**1.5
-    return np.asarray(caution * np.exp((evidence - _SCORE - _PER_DOUBLING * np.log2(people)) / _SCORE_SPREAD))
-
-
-def _least_of_others(distances: Floats) -> Floats:
-    least, second = np.partition(distances, 1, axis=1)[:, :2].T[:, :, None]
-    return np.where(distances == least, second, least)
-
-
-def verdict(
+def by_distance(
     people: NDArray[Any], distances: Floats, seconds: float, threshold: float | None, top: int
 ) -> Verdict:
+    """For methods that give only distances, and so need a threshold from the user."""
     order = np.argsort(distances, kind="stable")[: max(top, 2)]
-    best, *others = ranking = [Candidate(str(people[index]), float(distances[index])) for index in order]
-    if seconds < SECONDS_TO_NAME:
-        reason = f"the walk is too short to tell: {seconds:.2f} s, and {SECONDS_TO_NAME} s are needed"
+    ranking = [Candidate(str(people[index]), float(distances[index])) for index in order]
+    best, *others = ranking
+    if short := too_short(seconds):
+        reason = short
     elif threshold is None:
         reason = "the method has no calibrated threshold"
     elif best.distance > threshold:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..matchers.algebra import Floats, Rows
-from ..matchers.matcher import Matcher, Pretrained, Training
+from ..matchers.matcher import Matcher, Training
 from ..methods.method import Part
 
 Reader = Callable[[str, Rows], NDArray[Any]]
@@ -28,41 +28,30 @@ class Samples:
     rows: Rows
     people: NDArray[Any]  # of each of `rows`; probes need none
     views: NDArray[Any] | None = None  # labels, for training only
-    outlined: NDArray[np.bool_] | None = None  # whether the person segmenter drew each
     apart: bool = False  # these people are for training alone
     _fitted: dict[Part, dict[int | None, Matcher]] = field(default_factory=dict, init=False)
     _embedded: dict[Part, dict[Matcher, Floats]] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, templates: Mapping[str, NDArray[Any]], people: Any = None, outlined: Any = None) -> Self:
+    def of(cls, templates: Mapping[str, NDArray[Any]], people: Any = None) -> Self:
         """From stacks in memory."""
         count = len(next(iter(templates.values())))
         labels = np.zeros(count, int) if people is None else np.asarray(people)
-        return cls(partial(_picked, templates), templates, np.arange(count), labels, outlined=outlined)
+        return cls(partial(_picked, templates), templates, np.arange(count), labels)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, picked: NDArray[Any] | slice) -> Self:
         views = None if self.views is None else self.views[picked]
-        return replace(
-            self,
-            rows=self.rows[picked],
-            people=self.people[picked],
-            views=views,
-            outlined=self.by_network[picked],
-        )
-
-    @property
-    def by_network(self) -> NDArray[np.bool_]:
-        return np.zeros(len(self), bool) if self.outlined is None else self.outlined
+        return replace(self, rows=self.rows[picked], people=self.people[picked], views=views)
 
     def templates(self, name: str) -> NDArray[Any]:
         return self.read(name, self.rows)
 
     def fitted(self, part: Part, dimension: int | None) -> Matcher:
         fits = self._fitted.setdefault(part, {})
-        if isinstance(part.matcher, Pretrained):
+        if part.matcher.pretrained:
             return part.matcher
         if dimension not in fits:
             training = Training(

@@ -89,7 +89,7 @@ def inspect(
         raise UnreadableError(
             failure or "{}: {}.".format(*(extraction.problems or [(str(clip), "it has no frames")])[0])
         )
-    reading._report(extraction)
+    reading.report(extraction)
     if passes and not walk and not failure:
         raise FastgaitError(f"{clip} has only {passes} pass{'es' * (passes > 1)}. Choose a lower --pass.")
     figure = Figure(figsize=(13, 11 + 2.6 * walk.is_side_view if walk else 5.5), layout="constrained")
@@ -178,14 +178,11 @@ def _draw_frames(row: Any, seen: Seen, lines: int) -> None:
 
 def _draw_signal(axes: Any, walk: Walk) -> None:
     axes.plot(walk.times, walk.signal, ".-", color="#1f5fa8")
-    for minimum in step_minima(walk.times, walk.signal):
+    for minimum in step_minima(walk.times, walk.signal, walk.period()):
         axes.axvline(minimum, color="grey", linestyle=":")
     for cycle in walk.cycles[::2] if walk.whole_cycles and walk.cycles != [slice(0, len(walk))] else ():
         axes.axvspan(walk.times[cycle][0], walk.times[cycle][-1], alpha=0.12, color="#1f5fa8")
-    minima, burg = (
-        f"{period:.2f} s" if period else "none" for period in (walk.period("minima"), walk.period("burg"))
-    )
-    axes.set_title(
-        f"Period by minima (dotted): {minima}; by Burg's spectrum: {burg}. Cycles are shaded.", fontsize=10
-    )
+    period = walk.period()
+    found = f"{period:.2f} s" if period else "none"
+    axes.set_title(f"Period: {found}. Steps are dotted, and cycles shaded.", fontsize=10)
     axes.set(xlabel="seconds", ylabel="pixels in the lower half")

@@ -3,6 +3,7 @@
 Strings have fixed lengths throughout, because HDF5 keeps no checksum for the variable-length kind.
 """
 
+import io
 import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +22,7 @@ from .. import __version__
 from ..errors import FastgaitError
 from .files import replacing
 
-FORMAT_VERSIONS = {"cache": 1, "gallery": 2, "model": 1}
+FORMAT_VERSIONS = {"cache": 1, "gallery": 3, "model": 2}
 _ROWS_AT_ONCE = 1024
 _HDF5_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError)
 
@@ -42,6 +43,12 @@ def unpack(packed: Packed) -> NDArray[Any]:
     return np.frombuffer(zlib.decompress(packed.data), dtype).reshape(shape)
 
 
+def stamp_of(path: Path) -> tuple[int, int, int]:
+    """It changes whenever the file is replaced."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 def _opened(path: Path) -> h5py.File:
     try:
         return h5py.File(path, "r", locking=False)
@@ -55,13 +62,13 @@ def _opened(path: Path) -> h5py.File:
 class Reader:
     """An open cache or gallery. A writer replacing the file meanwhile does not disturb it."""
 
-    def __init__(self, path: Path, kind: str, remedy: str) -> None:
+    def __init__(self, path: Path, kind: str, remedy: str, content: io.BytesIO | None = None) -> None:
+        """`content` is read in the file's place."""
         self.path, self._remedy = path, remedy
         self._datasets: dict[str, tuple[Any, NDArray[np.uint32], str]] = {}
         try:
-            status = path.stat()
-            self.stamp = status.st_ino, status.st_size, status.st_mtime_ns
-            self.file = _opened(path)
+            self.stamp = stamp_of(path)
+            self.file = h5py.File(content) if content else _opened(path)
         except _HDF5_ERRORS as error:
             cause = (
                 "may not be read by you"
@@ -246,10 +253,16 @@ def writing(
 
     Call under `sole_writer`. `old` is closed first, because Windows cannot replace an open file.
     """
-    with (
-        replacing(path, copy) as stream,
-        h5py.File(stream, "r+" if copy else "w", libver=("v110", "v110")) as file,
-    ):
+    with replacing(path, copy) as stream, new_file(stream, kind, header, copy) as writer:
+        yield writer
+        if old:
+            old.close()
+
+
+@contextmanager
+def new_file(stream: io.IOBase, kind: str, header: dict[str, Any], copy: bool = False) -> Iterator[Writer]:
+    """In an empty stream, or in one that holds a `copy` of an earlier file."""
+    with h5py.File(stream, "r+" if copy else "w", libver=("v110", "v110")) as file:
         # Otherwise HDF5's index cache grows with the number of templates.
         configuration = file.id.get_mdc_config()
         configuration.max_size = configuration.initial_size
@@ -260,5 +273,3 @@ def writing(
         file.require_group("templates")
         file.require_group("checksums")
         yield Writer(file)
-        if old:
-            old.close()

@@ -1,5 +1,6 @@
 """The enrolment gallery's file. docs/formats.md describes it."""
 
+import io
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -8,18 +9,25 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import FastgaitError
-from ..settings import BACKGROUND, GALLERY_SETTINGS, HEIGHT, WIDTH
-from ..walks.facing import energy_faces_right
+from ..settings import GALLERY_SETTINGS, HEIGHT, WIDTH
 from ..walks.walk import Walk
-from .container import Packed, Reader, Writer, pack, unpack
+from .container import Packed, Reader, Writer
 
-_FRAME = np.dtype([("silhouette", "u1", (HEIGHT, WIDTH)), ("time", "<f8"), ("number", "<i8")])
-_OPPOSITES = {"mdi-right": "mdi-left", "mdi-left": "mdi-right"}
+# Each frame's fields, by the attribute of a `Walk` that they hold. A walk may lack the last three.
+_FRAME_FIELDS = {
+    "silhouettes": ("silhouette", "u1", (HEIGHT, WIDTH)),
+    "times": ("time", "<f8", ()),
+    "numbers": ("number", "<i8", ()),
+    "boxes": ("box", "<f8", (4,)),
+    "scales": ("scale", "<f8", ()),
+    "places": ("place", "<f8", ()),
+}
+_WALK_ATTRIBUTES = "mirrored", "track", "timed"
 _FRAMES_IN_A_CHUNK = 64
 
 
 class Pass(NamedTuple):
-    """A row of the table `passes`. Format 1 has the columns up to `grey`, and keeps no silhouettes."""
+    """A row of the table `passes`."""
 
     name: str
     digest: str
@@ -29,38 +37,45 @@ class Pass(NamedTuple):
     side_view: bool
     grey: bool
     clip: str = ""
-    interval: float = 0.0  # 0 if no silhouettes are kept
+    interval: float = 0.0
     segmenter: str = ""
+    has_walk: bool = True  # whether its silhouettes are kept
+    twin: int = 0  # tells apart the passes of one clip that have the same frames
 
     @property
     def key(self) -> str:
-        """The same for the same frames of the same content."""
-        return f"{self.digest}-{self.first_frame}-{self.last_frame}"
+        """The same for the same pass of the same content."""
+        key = f"{self.digest}-{self.first_frame}-{self.last_frame}"
+        return f"{key}-{self.twin}" if self.twin else key
+
+    @property
+    def seconds(self) -> float:
+        return self.used_frames * self.interval
 
 
 class GalleryFile(Reader):
-    def __init__(self, path: Path) -> None:
+    """Open one with `migration.open_gallery`, which brings older formats up to date."""
+
+    def __init__(self, path: Path, content: io.BytesIO | None = None) -> None:
         if not path.exists():
             raise FastgaitError(
                 f"There is no gallery at {path}. "
                 "Start one with `fastgait enroll NAME CLIP`, or name it with --gallery."
             )
-        super().__init__(path, "gallery", "Restore the file, or forget that person and enrol them again.")
-        self._facing: dict[int, bool] = {}
+        super().__init__(
+            path, "gallery", "Restore the file, or forget that person and enrol them again.", content
+        )
+        self.outdated = False  # whether the file on disk has an older format
 
     @cached_property
     def passes(self) -> list[Pass]:
-        found = [Pass(name.strip(), *rest) for name, *rest in self.rows("passes")]
-        return [
-            entry if self.version > 1 else entry._replace(segmenter=BACKGROUND * entry.grey)
-            for entry in found
-        ]
+        return [Pass(*row) for row in self.rows("passes")]
 
     def row_signatures(self, template: str) -> list[str]:
         """What each pass's template was made under, or "" where it has none."""
-        if self.version > 1 and template in self.signatures:
-            return [signature for (signature,) in self.rows(f"signatures/{template}")]
-        return [self.signatures.get(template, "")] * len(self.passes)
+        if template not in self.signatures:
+            return [""] * len(self.passes)
+        return [signature for (signature,) in self.rows(f"signatures/{template}")]
 
     def sound(self, feature: str, row: int) -> Packed:
         try:
@@ -68,38 +83,17 @@ class GalleryFile(Reader):
         except FastgaitError as error:
             raise FastgaitError(f"{error} The template is {self.passes[row].name}'s.") from error
 
-    def packed(self, feature: str, row: int) -> Packed | None:
-        """Format 1 never turned cropped frames. Its passes that face right are mirrored as they are read."""
-        if self.version > 1 or not self._faces_right(row):
-            return super().packed(feature, row)
-        found = super().packed(_OPPOSITES.get(feature, feature), row)
-        if found is None:
-            return None
-        image = unpack(found)[:, ::-1]
-        # The last axis, if there is a third, is of directions: 0 points right, and the next ones turn down.
-        return pack(
-            np.ascontiguousarray(
-                image if image.ndim == 2 else np.roll(image[..., ::-1], image.shape[2] // 2 + 1, axis=2)
-            )
-        )
-
-    def _faces_right(self, row: int) -> bool:
-        if row not in self._facing:
-            entry, cues = self.passes[row], [Reader.packed(self, name, row) for name in ("gei", *_OPPOSITES)]
-            images = [unpack(cue) for cue in cues if cue]
-            self._facing[row] = not entry.grey and len(images) == len(cues) and energy_faces_right(*images)
-        return self._facing[row]
-
     def walk(self, entry: Pass) -> Walk:
         with self.checked(f"the silhouettes of {entry.name} fail their checksum"):
-            frames = self.file["walks"][entry.key][:]
-        return Walk(
-            frames["silhouette"].copy(),
-            frames["time"],
-            frames["number"],
-            GALLERY_SETTINGS,
-            interval=entry.interval,
-        )
+            stored = self.file["walks"][entry.key]
+            frames = stored[:]
+            held = {name: stored.attrs[name].item() for name in _WALK_ATTRIBUTES if name in stored.attrs}
+        held |= {
+            name: frames[field].copy()
+            for name, (field, *_) in _FRAME_FIELDS.items()
+            if field in frames.dtype.names
+        }
+        return Walk(settings=GALLERY_SETTINGS, interval=entry.interval, segmenter=entry.segmenter, **held)
 
 
 class GalleryWriter:
@@ -131,11 +125,10 @@ class GalleryWriter:
             with source.checked():
                 walks.copy(source.file["walks"][entry.key], entry.key)
             return
-        frames = np.empty(len(source), _FRAME)
-        frames["silhouette"], frames["time"], frames["number"] = (
-            source.silhouettes,
-            source.times,
-            source.numbers,
-        )
+        fields = {name: field for name, field in _FRAME_FIELDS.items() if getattr(source, name) is not None}
+        frames = np.empty(len(source), list(fields.values()))
+        for name, (field, *_) in fields.items():
+            frames[field] = getattr(source, name)
         chunks = (min(len(frames), _FRAMES_IN_A_CHUNK),)
-        walks.create_dataset(entry.key, data=frames, chunks=chunks, compression=1, fletcher32=True)
+        stored = walks.create_dataset(entry.key, data=frames, chunks=chunks, compression=1, fletcher32=True)
+        stored.attrs.update({name: getattr(source, name) for name in _WALK_ATTRIBUTES})

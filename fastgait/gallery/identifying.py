@@ -1,0 +1,53 @@
+"""Put names to one source's passes as they end."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+
+from ..errors import FastgaitError
+from ..methods.method import Method
+from ..recognition.descriptions import Descriptions
+from ..walks.walk import Walk
+from .index import Index
+from .results import Identification, direction_of
+from .roster import describe_walks
+
+_POOLED_PASSES = 4  # of one track
+_TRACKS_REMEMBERED = 32
+
+
+@dataclass
+class Identifier:
+    """`index` gives the gallery as it is now. Without a `method`, the naming rule decides."""
+
+    index: Callable[[], Index]
+    method: Method | None = None
+    threshold: float | None = None
+    top: int = 5
+    _tracks: OrderedDict[Hashable, Descriptions] = field(default_factory=OrderedDict, init=False)
+    _model: str | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        if self.top < 1 or not (self.threshold is None or self.threshold >= 0):
+            raise FastgaitError("top must be at least 1, and the threshold at least 0.")
+
+    def __call__(self, clip: str, walk: Walk, track: Hashable) -> Identification:
+        """Passes with one `track` are of someone who was never out of sight, and pool their evidence."""
+        index = self.index()
+        described = describe_walks([walk], index.model)
+        if self.method:
+            verdict = index.by_method(self.method, walk, self.threshold, self.top)
+        else:
+            verdict = index.by_rule(self._with_earlier(described, track, index), self.threshold, self.top)
+        return Identification.of(clip, walk, direction=direction_of(described.views[0]), **verdict._asdict())
+
+    def _with_earlier(self, described: Descriptions, track: Hashable, index: Index) -> Descriptions:
+        model = index.header.get("model", {}).get("id")
+        if model != self._model:
+            self._model, self._tracks = model, OrderedDict()
+        if earlier := self._tracks.pop(track, None):
+            described = Descriptions.joined([earlier, described])[-_POOLED_PASSES:]
+        self._tracks[track] = described
+        if len(self._tracks) > _TRACKS_REMEMBERED:
+            self._tracks.popitem(last=False)
+        return described
