@@ -1,10 +1,11 @@
 """Every pass in some recordings, numbered and grouped by person, with no gallery."""
 
+import io
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,7 +22,11 @@ from ..walks.walk import Walk
 from .results import PackedWalk, direction_of
 from .roster import describe_walks
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 MOST_PASSES = 5000  # grouping compares every pair
+STILLS = 4  # frames of each pass that are kept for a contact sheet
 PassChoice = int | str
 
 
@@ -44,13 +49,20 @@ class FoundPass:
     direction: str
     group: int
     _walk: PackedWalk = field(repr=False, compare=False)
+    _stills: bytes = field(default=b"", repr=False, compare=False)
 
     @property
     def walk(self) -> Walk:
         return self._walk.unpacked()
 
+    def stills(self) -> "Image":
+        """A few frames side by side: the grey figures, or else silhouettes, on a transparent ground."""
+        from PIL import Image
+
+        return Image.open(io.BytesIO(self._stills or _stills_of(self.walk)))
+
     def as_json(self) -> dict[str, Any]:
-        plain = {name: value for name, value in vars(self).items() if name not in ("clip", "number", "_walk")}
+        plain = {name: getattr(self, name) for name in ("frames", "seconds", "direction", "group")}
         return {"clip": self.clip, "pass": self.number} | plain
 
 
@@ -130,9 +142,24 @@ def _noted(clip: str, walk: Walk) -> tuple[FoundPass, Descriptions]:
         (int(walk.numbers[0]), int(walk.numbers[-1])),
         (float(walk.times[0]), float(walk.times[-1])),
     )
-    return FoundPass(
-        clip, 0, frames, seconds, direction_of(described.views[0]), 0, PackedWalk(walk)
-    ), described
+    direction = direction_of(described.views[0])
+    # A packed walk has its silhouettes, but has lost its grey figures.
+    stills = b"" if walk.grey is None else _stills_of(walk)
+    return FoundPass(clip, 0, frames, seconds, direction, 0, PackedWalk(walk), stills), described
+
+
+def _stills_of(walk: Walk) -> bytes:
+    """As a PNG, from even steps through the pass, facing as they did in the clip."""
+    from PIL import Image
+
+    picked = ((np.arange(STILLS) + 0.5) * len(walk) / STILLS).astype(int)
+    masks = walk.silhouettes[picked]
+    frames = np.stack([np.zeros_like(masks) if walk.grey is None else walk.grey[picked], masks], axis=-1)
+    if walk.mirrored:
+        frames = frames[:, :, ::-1]
+    file = io.BytesIO()
+    Image.fromarray(np.concatenate(list(frames), axis=1)).save(file, "PNG", compress_level=1)
+    return file.getvalue()
 
 
 def groups_of(described: list[Descriptions], spans: list[tuple[str, tuple[int, int]]]) -> list[int]:
