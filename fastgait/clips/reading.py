@@ -53,7 +53,8 @@ class Reading:
                 raise FastgaitError(f"{self.name} was normalised with other settings. Use the defaults.")
             yield self.source if self.source.settings == settings else replace(self.source, settings=settings)
             return
-        extraction = Extraction(self.source, settings, False, self.frame_rate, self.segmenter, self.watch)
+        segmenter = replace(self.segmenter, live=self.source.is_live)
+        extraction = Extraction(self.source, settings, False, self.frame_rate, segmenter, self.watch)
         extraction.after_frame = partial(self._after_frame, extraction)
         found = False
         try:

@@ -58,6 +58,7 @@ class Choice:
     chosen: SegmenterChoice = None
     for_drawing: bool = False
     notice: str = ""
+    live: bool = False  # someone waits for each pass
 
     def __post_init__(self) -> None:
         if not (self.chosen is None or callable(self.chosen) or self.chosen in get_args(SegmenterName)):
@@ -74,7 +75,7 @@ class Choice:
             if not has_runtime():
                 raise FastgaitError(NO_RUNTIME)
             landmarks, detector = map(models.read_model, models.FILES)
-            return PersonSegmenter(landmarks, detector, empty_scene)
+            return PersonSegmenter(landmarks, detector, empty_scene, self.live)
         if not self.chosen:
             advice = "Run `fastgait models install` once for a much better one."
             _say_once(f"Using the background segmenter. {advice if has_runtime() else NO_RUNTIME}")

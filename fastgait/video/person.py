@@ -22,6 +22,7 @@ from .segmenter import Sight
 
 _OPENING_SECONDS = 4.0  # give the first background. More see past a lingerer, and delay a stream's start.
 _DELAY_SECONDS = 0.8  # frames are held so long, to follow back someone who is detected late
+_LIVE_DELAY_SECONDS = 0.4  # follows them back less far, so that a name comes within a second of its pass
 _FRAMES_AHEAD = 3  # prepared while the network works. More only cost memory.
 _MOST_PEOPLE = 16  # each costs one call of the network a frame
 
@@ -29,8 +30,15 @@ _MOST_PEOPLE = 16  # each costs one call of the network a frame
 class PersonSegmenter:
     name = PERSON
 
-    def __init__(self, landmarks: bytes, detector: bytes, empty_scene: Iterable[Frame] | None = None) -> None:
+    def __init__(
+        self,
+        landmarks: bytes,
+        detector: bytes,
+        empty_scene: Iterable[Frame] | None = None,
+        live: bool = False,
+    ) -> None:
         """Takes the content of the two model files."""
+        self._delay = _LIVE_DELAY_SECONDS if live else _DELAY_SECONDS
         landmarker = Landmarker(landmarks)
         self._background = BackgroundSegmenter(empty_scene, _OPENING_SECONDS, keep_detail=True)
         self._detector = PersonDetector(landmarker, Detector(detector))
@@ -63,7 +71,7 @@ class PersonSegmenter:
         moment.turns = self._poll.turns
         self._held.append(moment)
         sights = []
-        while moment.time - self._held[0].time > _DELAY_SECONDS:
+        while moment.time - self._held[0].time > self._delay:
             sights.append(_sight(self._held.popleft()))
         return sights
 
