@@ -4,7 +4,9 @@ import base64
 import io
 import json
 import logging
+import select
 import shutil
+import signal
 import socket
 import subprocess
 import threading
@@ -23,17 +25,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastgait
-from fastgait import FastgaitError, Settings, read_walks
+from fastgait import FastgaitError, Gallery, Settings, cli, read_walks
 from fastgait.clips.segmenters import Choice
 from fastgait.clips.watching import Watch
+from fastgait.gallery.identifying import Identifier
 from fastgait.simulation import Walker
 from fastgait.sources import connection
 from fastgait.sources.addresses import Address
 from fastgait.sources.clips import Clip
 from fastgait.sources.frames import Scaler, Turn
+from fastgait.video import person
 from fastgait.walks.live import LiveExtraction
 
-from .helpers import encoded, film, likeness
+from .helpers import COMMAND, encoded, film, likeness, refusal, run, write_video
 
 PASSWORD = "hunter2"
 LOGIN = f"ana:{PASSWORD}"
@@ -378,6 +382,112 @@ def test_only_a_caller_gives_an_address_and_only_to_a_watch(tmp_path, monkeypatc
             for clip in ("clip.mp4", io.BytesIO(content)):
                 assert "not a video" in failure(clip)
     assert not camera.paths
+
+
+@pytest.fixture
+def gallery(tmp_path):
+    people = Gallery(tmp_path / "g.h5")
+    people.enroll("ana", PASS)
+    return people
+
+
+def test_a_gallery_watches_cameras_and_enrols_what_they_saw(gallery, monkeypatch):
+    tracks, pool = [], Identifier._with_earlier
+    monkeypatch.setattr(Identifier, "_with_earlier", lambda *given: tracks.append(given[2]) or pool(*given))
+    with http_camera(lambda camera: camera.mjpeg(SCENE)) as camera:
+        with pytest.raises(FastgaitError, match=r"never ends.*Gallery\.watch"):
+            gallery.identify([PASS, camera.address])
+        with pytest.raises(FastgaitError, match="cannot be annotated"):
+            next(gallery.watch(camera.address, annotate=gallery.path.with_suffix(".mp4")))
+        with pytest.raises(FastgaitError, match="piped stream"):
+            next(gallery.watch([camera.address, io.BytesIO()]))
+        assert not camera.paths
+        results = gallery.watch([camera.address, PASS, camera.address])
+        seen = [next(results) for _ in range(3)]
+        results.close()
+    assert {result.camera for result in seen} == {None, f"{camera.shown} #1", f"{camera.shown} #2"}
+    assert len(set(tracks)) == len({result.id for result in seen}) == 3
+    assert gallery.enroll("ana", next(result for result in seen if result.camera)) == 1
+    assert PASSWORD.encode() not in gallery.path.read_bytes()
+
+
+def test_passes_pool_only_within_one_clip_or_connection(tmp_path):
+    np.save(tmp_path / "a.npy", MATTES)
+    first, again = Watch([tmp_path / "a.npy"] * 2)
+    assert first.source == again.source and first.track != again.track
+    assert first.track != first._replace(connection=2).track
+
+
+def test_the_command_prints_each_pass_at_once_until_it_is_interrupted(gallery):
+    with http_camera(lambda camera: camera.mjpeg(SCENE)) as camera:
+        command = [
+            *COMMAND,
+            "identify",
+            "--json",
+            camera.address,
+            "--camera",
+            "hall",
+            "--gallery",
+            gallery.path,
+        ]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                assert select.select([process.stdout], [], [], PATIENCE)[0]
+                line = process.stdout.readline()
+            finally:
+                process.send_signal(signal.SIGTERM)
+            messages = process.stderr.read()
+    result = json.loads(line)
+    assert process.returncode == 128 + signal.SIGTERM and PASSWORD not in line + messages
+    assert (result["camera"], result["candidates"][0]["name"]) == ("hall", "ana")
+    assert result["id"] and result["direction"] and "confidence" in result
+    assert 0 < (datetime.now(UTC) - datetime.fromisoformat(result["time"])).total_seconds() < PATIENCE
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "{}",
+        "identify a.mp4 --gallery {}",
+        "identify --gallery={}",
+        "identify {} --camera {}",
+        "identify --camera{}",
+        "score --cache {}",
+        "score --save table={}",
+        "score --save=table={}",
+        "evaluate {}",
+        "models install --from {}",
+        "list ana {}",
+        "enroll {} a.mp4",
+        "enroll identify {}",
+    ],
+)
+def test_a_misplaced_address_is_refused_without_its_password(arguments):
+    with pytest.raises(FastgaitError, match="is an address") as caught:
+        cli._refuse_misplaced_addresses(
+            arguments.replace("{}", f"rtsp://{LOGIN}@cam.invalid/a?pwd={PASSWORD}").split()
+        )
+    assert PASSWORD not in str(caught.value)
+
+
+def test_the_command_line_is_checked_before_it_is_parsed():
+    line = refusal(run("list", "ana", f"rtsp://{LOGIN}@cam.invalid/a"))
+    assert "rtsp://cam.invalid/a is an address" in line and PASSWORD not in line
+
+
+def test_only_live_sources_get_the_shorter_hold(with_model, monkeypatch, tmp_path):
+    holds = []
+
+    def note(segmenter, shots):
+        holds.append(segmenter._delay)
+        raise FastgaitError("seen")
+
+    monkeypatch.setattr(person.PersonSegmenter, "__call__", note)
+    clip = write_video(tmp_path / "a.nut", PASS, container="nut")
+    with http_camera(lambda camera: camera.mjpeg(SCENE)) as camera:
+        for source in (clip, io.BytesIO(clip.read_bytes()), camera.address):
+            assert failure(source) == "seen"
+    assert holds == [0.8, 0.4, 0.4]
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,7 @@ import typer
 
 from .. import __version__
 from ..errors import FastgaitError
+from ..sources.addresses import is_address, refuse_address
 from . import data, models, people, results
 from .console import say, show_logs
 
@@ -74,6 +75,27 @@ for _name, _command in _COMMANDS.items():
     app.command(_name)(_command)
 
 
+def _refuse_misplaced_addresses(arguments: list[str]) -> None:
+    """Before parsing, since any message that repeats an argument would show a camera's password."""
+    for place, argument in enumerate(arguments):
+        if is_address(argument) and _is_a_source(arguments, place):
+            continue
+        # As in --gallery=FILE and --save=table=FILE.
+        parts = argument.lstrip("-").split("=", 2)
+        for start in range(len(parts)):
+            refuse_address("=".join(parts[start:]))
+
+
+def _is_a_source(arguments: list[str], place: int) -> bool:
+    """Whether a command that reads cameras takes this argument as one, and not as an option's value."""
+    if arguments[0] not in ("identify", "serve"):
+        return False
+    commands = typer.main.get_group(app).commands
+    parameters = commands[arguments[0]].params if arguments[0] in commands else []
+    options = [one for one in parameters if one.param_type_name == "option"]
+    return not any(arguments[place - 1] in one.opts and not getattr(one, "is_flag", False) for one in options)
+
+
 def _stop(number: int, _: object) -> None:
     sys.exit(128 + number)
 
@@ -92,6 +114,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
+        _refuse_misplaced_addresses(sys.argv[1:])
         app(prog_name="fastgait")
     except FastgaitError as error:
         say(f"error: {error}")

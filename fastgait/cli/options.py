@@ -13,6 +13,13 @@ Datasets = Annotated[Path | None, Option(metavar="FILE", help="Your own layouts 
 Clips = Annotated[
     list[str], Argument(metavar="CLIP", help="Videos, array files, or folders of frames or of clips.")
 ]
+Cameras = Annotated[
+    list[str] | None,
+    Option("--camera", metavar="NAME", help="What to call a camera. Give one for each address, in order."),
+]
+NoVerify = Annotated[
+    bool, Option("--no-verify", help="Accept any certificate from a camera, such as a self-signed one.")
+]
 Passes = Annotated[
     list[str] | None,
     Option(

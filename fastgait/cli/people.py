@@ -10,6 +10,7 @@ from typer import Argument, Exit, Option
 
 from ..errors import FastgaitError
 from ..settings import DEFAULT_GALLERY, FRAME_RATE
+from ..sources.addresses import is_address
 from ..text import counted, plain
 from . import options
 from .console import say
@@ -82,7 +83,10 @@ def _listed(directions: list[str]) -> str:
 
 
 def identify(
-    clips: options.Clips,
+    clips: Annotated[
+        list[str],
+        Argument(metavar="CLIP", help="Videos, array files, folders of frames or of clips, or cameras."),
+    ],
     gallery: options.Gallery = Path(DEFAULT_GALLERY),
     method: options.GalleryMethod = None,
     threshold: Annotated[
@@ -95,16 +99,20 @@ def identify(
     annotate: Annotated[
         Path | None, Option(metavar="OUT.mp4", help="Write the clip with outlines and names.")
     ] = None,
+    camera: options.Cameras = None,
+    no_verify: options.NoVerify = False,
     json: options.Json = False,
 ) -> None:
     """Name the walker in each pass, or say "unknown".
 
-    The clip - is a piped stream. Its passes are printed as they end, with --json one object a line.
+    A camera is an rtsp, rtsps, http or https address, and - is a piped stream. With either, passes are
+    printed as they end, with --json one object a line.
 
     \b
     Examples:
       fastgait identify unknown.mp4
       fastgait identify clips/*.mp4 --json
+      fastgait identify rtsp://USER:PASSWORD@192.0.2.7/stream --camera hall --json
       ffmpeg -f v4l2 -i /dev/video0 -c:v rawvideo -f nut - | fastgait identify -
     """
     from ..gallery.gallery import Gallery
@@ -118,28 +126,30 @@ def identify(
             say(f"error: {error}")
         errors.add(str(error))
 
-    for clip in clips:
-        try:
-            for result in people.watch(
-                sys.stdin.buffer if clip == "-" else clip,
-                method=method,
-                threshold=threshold,
-                top=top,
-                empty_scene=empty_scene,
-                frame_rate=frame_rate,
-                segmenter=segmenter,
-                annotate=annotate,
-                on_error=report,
-            ):
-                found = True
-                if not json:
-                    _show(result)
-                elif clip == "-":
-                    print(json_text.dumps(result.as_json()), flush=True)
-                else:
-                    results.append(result)
-        except FastgaitError as error:
-            report(error)
+    is_live = "-" in clips or any(map(is_address, clips))
+    try:
+        for result in people.watch(
+            [sys.stdin.buffer if clip == "-" else clip for clip in clips],
+            method=method,
+            threshold=threshold,
+            top=top,
+            empty_scene=empty_scene,
+            frame_rate=frame_rate,
+            segmenter=segmenter,
+            annotate=annotate,
+            cameras=camera or (),
+            verify=not no_verify,
+            on_error=report,
+        ):
+            found = True
+            if not json:
+                _show(result)
+            elif is_live:
+                print(json_text.dumps(result.as_json()), flush=True)
+            else:
+                results.append(result)
+    except FastgaitError as error:
+        report(error)
     if not found:
         raise Exit(1)
     if results:
@@ -151,7 +161,10 @@ def identify(
 
 
 def _show(result: "Identification") -> None:
-    span = "frames {}-{} ({:.1f}-{:.1f} s)".format(*result.frames, *result.seconds)
+    if result.time:
+        span = f"{result.time:%Y-%m-%d %H:%M:%S}"
+    else:
+        span = "frames {}-{} ({:.1f}-{:.1f} s)".format(*result.frames, *result.seconds)
     answer = result.match or f"unknown ({result.reason})"
     if result.match and result.confidence is not None:
         # Rounded down, so that it never claims certainty.
@@ -315,6 +328,9 @@ def reject(
 
 def passes(
     clips: options.Clips,
+    sheet: Annotated[
+        Path | None, Option(metavar="OUT.png", help="Also draw a few frames of each pass, group by group.")
+    ] = None,
     frame_rate: options.FrameRate = FRAME_RATE,
     empty_scene: options.EmptyScene = None,
     segmenter: options.Segmenter = None,
@@ -325,15 +341,25 @@ def passes(
 
     \b
     Example:
-      fastgait passes hall.mp4 && fastgait enroll ana hall.mp4 --group 1
+      fastgait passes hall.mp4 --sheet passes.png && fastgait enroll ana hall.mp4 --group 1
     """
     from ..gallery.passes import passes
+    from ..store.files import check_name
 
+    if sheet:
+        check_name(sheet, ".png")
     failures: list[Exception] = []
     found = passes(
         clips, empty_scene=empty_scene, frame_rate=frame_rate, segmenter=segmenter, on_error=failures.append
     )
-    _deliver(found, "json" if json else format, failures)
+    try:
+        _deliver(found, "json" if json else format, failures)
+    finally:
+        # After the list, which a sheet that cannot be written must not cost, and whatever the exit status.
+        if sheet and found.results:
+            from ..reports.sheet import contact_sheet
+
+            say(f"Wrote {contact_sheet(found, sheet)}.")
 
 
 def _deliver(found: Any, format: str, failures: list[Exception]) -> None:

@@ -34,14 +34,20 @@ class Pass(NamedTuple):
         source: the clip's or the camera's name.
         walk: from a camera, its frame numbers and times count from the start of the connection.
         time: when a camera took its last frame, in the local time zone. None for a clip.
-        connection: which of the camera's connections saw it, from 1, or 0 for a clip. Passes with the same
-            source, connection and `walk.track` are of one person.
+        connection: which of the camera's connections saw it, from 1, or 0 for a clip.
+        clip: which of the clips it is in, from 1, or 0 for a camera. Two clips may have one name.
     """
 
     source: str
     walk: Walk
     time: datetime | None = None
     connection: int = 0
+    clip: int = 0
+
+    @property
+    def track(self) -> tuple[str, int, int, int]:
+        """Passes of one watch that share it are of one person, who was never out of sight."""
+        return self.source, self.connection, self.clip, self.walk.track
 
 
 class CameraStatus(NamedTuple):

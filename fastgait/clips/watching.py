@@ -1,8 +1,11 @@
 """The passes in any mix of clips and cameras, as they end."""
 
+import io
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from queue import Empty, Full, Queue
 from time import monotonic
@@ -61,6 +64,8 @@ class Watch:
         given = list(enumerate(listed(sources), 1))
         self._clips = [(number, source) for number, source in given if not is_address(source)]
         addresses = [Address(source) for _, source in given if is_address(source)]
+        if addresses and any(isinstance(source, io.IOBase) for _, source in self._clips):
+            raise FastgaitError("A piped stream cannot be read beside cameras. Give one or the other.")
         self._cameras = [
             Camera(address, self._camera_reading(name), verify, self._stopped)
             for address, name in zip(addresses, _names(addresses, cameras), strict=True)
@@ -95,22 +100,23 @@ class Watch:
     def _camera_reading(self, name: str) -> Reading:
         empty_scene, frame_rate, segmenter = self._options
         clip = Clip(name, (), "camera", empty_scene=Path(empty_scene) if empty_scene else None)
-        return Reading(name, clip, frame_rate, segmenter)
+        return Reading(name, clip, frame_rate, replace(segmenter, live=True))
 
     def _in_clips(self) -> Iterator[Pass | Exception]:
+        places = count(1)
         for number, given in self._clips:
             try:
                 for reading in named_readings(given, number, *self._options):
-                    yield from self._in_clip(reading)
+                    yield from self._in_clip(reading, next(places))
             except FastgaitError as error:
                 yield error
 
-    def _in_clip(self, reading: Reading) -> Iterator[Pass | Exception]:
+    def _in_clip(self, reading: Reading, place: int) -> Iterator[Pass | Exception]:
         self._check()
         reading.after_frame, reading.skipped = self._check, self.skipped
         try:
             for walk in reading.walks(self._settings):
-                yield Pass(reading.name, walk)
+                yield Pass(reading.name, walk, clip=place)
         except FastgaitError as error:
             yield error
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -10,11 +10,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..clips.reading import Clips, Reading, one_reading, readings
+from ..clips.reading import Clips, Reading, listed, one_reading, readings
 from ..clips.segmenters import Choice, SegmenterChoice, default_segmenter
+from ..clips.watching import Watch
 from ..errors import FastgaitError
 from ..recognition.calibration import Calibration
 from ..settings import BACKGROUND, BUILTIN, DEFAULT_GALLERY, FRAME_RATE, GALLERY_SETTINGS, PERSON, PathLike
+from ..sources.addresses import is_address
 from ..store.container import stamp_of
 from ..store.gallery import Pass
 from ..store.migration import open_gallery
@@ -300,8 +302,11 @@ class Gallery:
         Example:
             print(gallery.identify("unknown.mp4")[0].match)
         """
+        sources = listed(clips)
+        if any(map(is_address, sources)):
+            raise FastgaitError("A camera never ends, so `identify` would never return. Use `Gallery.watch`.")
         results = self.watch(
-            clips,
+            sources,
             method=method,
             threshold=threshold,
             top=top,
@@ -327,14 +332,21 @@ class Gallery:
         frame_rate: float = FRAME_RATE,
         segmenter: SegmenterChoice = None,
         annotate: PathLike | None = None,
+        cameras: str | Sequence[str] = (),
+        verify: bool = True,
         on_error: Callable[[FastgaitError], None] | None = None,
     ) -> Iterator[Identification]:
         """Yield each `Identification` as soon as its pass ends, from the gallery as it is then.
 
+        [Cameras](cameras.md) are read all at once, until you leave the loop.
+
         Args:
-            clips: may also be a stream, such as `sys.stdin.buffer`.
+            clips: may also be cameras' addresses, as text, or a stream such as `sys.stdin.buffer`.
             method, threshold, top, empty_scene, frame_rate, segmenter, annotate: as in `identify`.
-            on_error: is handed each clip that fails, and the next goes on.
+            cameras: a name for each address, in order. Default: the address, without its secrets.
+            verify: False accepts any certificate from an rtsps or https camera, such as a self-signed one.
+            on_error: is handed each clip that fails, and each camera whose first connection does. The
+                others go on.
 
         Example:
             for result in gallery.watch("unknown.mp4"):
@@ -342,29 +354,45 @@ class Gallery:
         """
         identifier = Identifier(self.index, other_method(method), threshold, top)
         self.index()
-        choice = self.segmenter_choice(segmenter)
-
-        def identified(reading: Reading) -> Iterator[Identification]:
-            clip = object()
-            return (identifier(reading.name, walk, (clip, walk.track)) for walk in self._walks(reading))
-
+        sources, choice = listed(clips), self.segmenter_choice(segmenter)
         if annotate is not None:
-            from .annotation import annotating
-
-            reading = one_reading(clips, empty_scene, frame_rate, replace(choice, for_drawing=True))
-            with annotating(Path(annotate), reading.name) as annotator:
-                reading.watch = annotator.see
-                for result in identified(reading):
-                    annotator.label(result.match, result.boxes)
-                    yield result
+            if cameras or any(map(is_address, sources)):
+                raise FastgaitError("A camera cannot be annotated. Record a clip, and annotate that.")
+            given = sources[0] if len(sources) == 1 else sources
+            reading = one_reading(given, empty_scene, frame_rate, replace(choice, for_drawing=True))
+            yield from self._annotated(reading, identifier, Path(annotate))
             return
-        for reading in readings(clips, empty_scene, frame_rate, choice):
-            try:
-                yield from identified(reading)
-            except FastgaitError as error:
-                if not on_error:
-                    raise
-                on_error(error)
+        watch = Watch(
+            sources,
+            cameras=cameras,
+            settings=GALLERY_SETTINGS,
+            empty_scene=empty_scene,
+            frame_rate=frame_rate,
+            segmenter=choice,
+            verify=verify,
+            on_error=on_error,
+        )
+        watch.skipped = self.skipped
+        try:
+            for seen in watch:
+                try:
+                    yield identifier.of_pass(seen)
+                except FastgaitError as error:
+                    if not on_error:
+                        raise
+                    on_error(error)
+        finally:
+            watch.stop()
+
+    def _annotated(self, reading: Reading, identifier: Identifier, out: Path) -> Iterator[Identification]:
+        from .annotation import annotating
+
+        with annotating(out, reading.name) as annotator:
+            reading.watch = annotator.see
+            for walk in self._walks(reading):
+                result = identifier(reading.name, walk, walk.track)
+                annotator.label(result.match, result.boxes)
+                yield result
 
     def calibrate(
         self,

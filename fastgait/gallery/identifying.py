@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
+from ..clips.cameras import Pass
 from ..errors import FastgaitError
 from ..methods.method import Method
 from ..recognition.descriptions import Descriptions
@@ -40,6 +41,13 @@ class Identifier:
         else:
             verdict = index.by_rule(self._with_earlier(described, track, index), self.threshold, self.top)
         return Identification.of(clip, walk, direction=direction_of(described.views[0]), **verdict._asdict())
+
+    def of_pass(self, seen: Pass) -> Identification:
+        """For the passes of one `Watch`."""
+        result = self(seen.source, seen.walk, seen.track)
+        if seen.time:
+            result.camera, result.time = seen.source, seen.time
+        return result
 
     def _with_earlier(self, described: Descriptions, track: Hashable, index: Index) -> Descriptions:
         model = index.header.get("model", {}).get("id")

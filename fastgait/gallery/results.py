@@ -3,6 +3,7 @@
 import pickle
 import uuid
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,8 +36,9 @@ class Identification:
     """What `Gallery.identify` says of one pass.
 
     Attributes:
-        clip: its name.
-        frames, seconds: the pass's first and last frame, counted from 1, and their times.
+        clip: its name, or the camera's.
+        frames, seconds: the pass's first and last frame, counted from 1, and their times. A camera's count
+            from the start of its connection.
         match: the name, or None unless someone is close enough.
         confidence: the chance that the first candidate is right, from 0 to 1. None where it cannot be told.
         reason: why there is no name.
@@ -45,6 +47,7 @@ class Identification:
         direction: "toward" the camera, "diagonally toward", "across", "diagonally away" or "away".
         boxes: each frame's number, left, top, right and bottom.
         id: no other result has it.
+        camera, time: the camera's name, and when the pass ended, in the local time zone. None for a clip.
     """
 
     clip: str
@@ -58,6 +61,8 @@ class Identification:
     confidence: float | None = None
     direction: str = ""
     id: str = field(default_factory=lambda: uuid.uuid4().hex, compare=False)
+    camera: str | None = None
+    time: datetime | None = None
 
     __slots__ = ("__dict__", "_walk")  # so that `vars` and `asdict` give plain values alone
 
@@ -83,7 +88,10 @@ class Identification:
         return packed.unpacked()
 
     def as_json(self) -> dict[str, Any]:
-        return vars(self) | {"candidates": [candidate._asdict() for candidate in self.candidates]}
+        return vars(self) | {
+            "candidates": [candidate._asdict() for candidate in self.candidates],
+            "time": self.time.isoformat(timespec="milliseconds") if self.time else None,
+        }
 
 
 class EnrolledClip(NamedTuple):
