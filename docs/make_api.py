@@ -21,6 +21,7 @@ SECTIONS = {
     "Walks": "read_walks segment normalise_walk inspect measure Measures Walk Walk.masks Walk.linked "
     "Walk.period Walk.cycles Walk.measures Walk.weights Walk.average",
     "Single steps": "templates poisson_field optical_flow label_components",
+    "Walks for training": "protocol_walks ProtocolWalks Walks LabelledWalk",
     "Your own methods": "register_method estimators.Templates estimators.GaitClassifier",
     "Errors": "FastgaitError UnreadableError",
 }

@@ -15,6 +15,10 @@ from .experiments.evaluating import evaluate as evaluate
 from .experiments.evaluating import submission as submission
 from .experiments.export import ExportSummary as ExportSummary
 from .experiments.export import export as export
+from .experiments.protocol_walks import LabelledWalk as LabelledWalk
+from .experiments.protocol_walks import ProtocolWalks as ProtocolWalks
+from .experiments.protocol_walks import Walks as Walks
+from .experiments.protocol_walks import protocol_walks as protocol_walks
 from .experiments.scoring import score as score
 from .experiments.scoring import sweep as sweep
 from .experiments.simulating import simulate as simulate

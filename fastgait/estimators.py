@@ -40,7 +40,10 @@ def _method(name: str) -> Method:
     if not isinstance(name, str):
         raise _InvalidError(f"method must be a name such as 'robust' or 'gei+flow', not {name!r}.")
     with _checking():
-        return fused([METHODS[part] for part in expand_methods([name])])
+        method = fused([METHODS[part] for part in expand_methods([name])])
+    if not all(part.matcher.has_means for part in method.parts):
+        raise _InvalidError(f"{name} has a distance of your own, so its templates cannot be a table's rows.")
+    return method
 
 
 def _needed(method: Method) -> list[Template]:

@@ -35,7 +35,7 @@ def test_the_cache_is_small_private_and_plain_hdf5(walkers, path):
     build_cache(walkers, path)
     assert path.stat().st_size < 80 * 64_000 and stat.S_IMODE(path.stat().st_mode) == 0o600
     with h5py.File(path) as file:
-        assert file.attrs["format_version"] == 1
+        assert file.attrs["format_version"] == 2
         assert json.loads(file.attrs["header"])["settings"] == vars(Settings())
         assert file["templates/prw-gei"].shape == (80, 128, 100) and file["templates/mii"].shape == (
             80,
@@ -185,8 +185,8 @@ def test_other_files_are_never_overwritten(tree, tmp_path):
 
 def test_a_newer_format_is_explained(cache, path):
     with h5py.File(shutil.copy(cache, path), "r+") as file:
-        file.attrs["format_version"] = 2
-    with pytest.raises(FastgaitError, match="version 2.*Upgrade"):
+        file.attrs["format_version"] = 3
+    with pytest.raises(FastgaitError, match="version 3.*Upgrade"):
         score(path)
 
 

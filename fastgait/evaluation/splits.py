@@ -98,6 +98,24 @@ def among(subjects: Texts, selection: str) -> Mask:
     return picked[rows]
 
 
+def checked_protocol(dataset: Dataset, name: str, partition: Partition | None, fitting: bool) -> str:
+    """The protocol's own name, once it is known to exist and to have any partition that it needs."""
+    name = dataset.benchmark if name == "official" and name not in dataset.protocols else name
+    if name not in dataset.protocols:
+        raise FastgaitError(
+            f"{dataset.name} has no protocol {name!r}. Choose from: {', '.join(dataset.protocols)}."
+        )
+    protocol = dataset.protocols[name]
+    if partition is None and (
+        protocol.gallery in ("listed", "unlisted") or (fitting and protocol.train == "listed")
+    ):
+        raise FastgaitError(
+            f"{dataset.name} lists its split in a file. Give it with --partition FILE.json, "
+            "in OpenGait's format."
+        )
+    return name
+
+
 def split(
     labels: Labels,
     dataset: Dataset,
@@ -108,19 +126,8 @@ def split(
     fitting: bool = True,
 ) -> Split:
     """`counted` limits the probes to some subjects. Without `fitting`, nobody is needed to train on."""
-    name = dataset.benchmark if name == "official" and name not in dataset.protocols else name
-    if name not in dataset.protocols:
-        raise FastgaitError(
-            f"{dataset.name} has no protocol {name!r}. Choose from: {', '.join(dataset.protocols)}."
-        )
+    name = checked_protocol(dataset, name, partition, fitting)
     protocol, labels = dataset.protocols[name], replace(labels, roles=standard_roles(labels.roles))
-    if partition is None and (
-        protocol.gallery in ("listed", "unlisted") or (fitting and protocol.train == "listed")
-    ):
-        raise FastgaitError(
-            f"{dataset.name} lists its split in a file. Give it with --partition FILE.json, "
-            "in OpenGait's format."
-        )
     views = (
         np.strings.partition(labels.views, protocol.view_ends_at)[0]
         if protocol.view_ends_at

@@ -100,8 +100,7 @@ def build_cache(
     Example:
         summary = fastgait.build_cache("casia-b", "casia.h5", views="090")
     """
-    if jobs is not None and jobs < 1:
-        raise FastgaitError(f"jobs must be at least 1, not {jobs}.")
+    check_jobs(jobs)
     chosen = asdict(settings) if isinstance(settings, Settings) else settings or {}
     plan = Plan(
         sorted(set(map(absolute, listed(roots)))),
@@ -116,15 +115,9 @@ def build_cache(
     with sole_writer(path, wait=0):
         with Cache(path) if path.exists() else nullcontext() as old:
             plan.join(old, drops)
-            for root in plan.roots:
-                if not root.exists():
-                    raise FastgaitError(
-                        f"{root} does not exist. Give a data set's folder, archive or CSV manifest."
-                    )
+            check_roots(plan.roots)
             plan.choose_dataset(dataset, Path(datasets_file) if datasets_file else None, old)
-            computed = _update(plan, path, old, partial(start_workers, jobs, scheduler), progress)
-        for template in plan.features:
-            template.settle(plan.signatures[template.name])
+            computed = update(plan, path, old, partial(start_workers, jobs, scheduler), progress)
         with Cache(path) as built:
             summary = BuildSummary(
                 Path(cache), plan.dataset.name, built.header["methods"], computed, **built.header["counts"]
@@ -139,7 +132,18 @@ def listed(values: Any) -> list[Any]:
     return [values] if isinstance(values, str | os.PathLike) else list(values)
 
 
-def _update(
+def check_jobs(jobs: int | None) -> None:
+    if jobs is not None and jobs < 1:
+        raise FastgaitError(f"jobs must be at least 1, not {jobs}.")
+
+
+def check_roots(roots: list[Path]) -> None:
+    for root in roots:
+        if not root.exists():
+            raise FastgaitError(f"{root} does not exist. Give a data set's folder, archive or CSV manifest.")
+
+
+def update(
     plan: Plan,
     path: Path,
     old: Cache | None,

@@ -32,7 +32,6 @@ class Experiment:
         self.cache, self.split, self.dimension, self.pretrained = cache, split, dimension, pretrained
         self.match = match or ("nearest" if split.protocol.match == "nearest" else None)
         self.training = self._samples(split.train)
-        self.training.views = split.views[split.train]
         self.training.apart = not np.isin(split.train, split.enrolled).any()
         self.probes = self._samples(split.probes[split.labels.usable[split.probes]])
         self.galleries = [
@@ -47,6 +46,7 @@ class Experiment:
             set(self.cache.signatures) - set(self.cache.incomplete),
             rows,
             self.split.labels.subjects[rows],
+            self.split.views[rows],
         )
 
     def reading(self, read: Reader) -> "Experiment":
@@ -96,7 +96,8 @@ class Experiment:
         self.require(name, method.matched)
         if any(part.template.changed_since(cache.signatures[part.template.name]) for part in method.parts):
             raise FastgaitError(
-                f"Your method {name} has changed since {cache.path} was built. Call build_cache again."
+                f"Your method {name} has changed since {cache.path} was built, or is a new function with no "
+                "version. Call build_cache again."
             )
         if method.uses_grey and len(set((cache.segmenters[self.rows] != "").tolist())) > 1:
             raise FastgaitError(

@@ -66,6 +66,7 @@ class Plan:
     unseen_roots: list[Path] = field(default_factory=list)
     dropped_views: list[str] = field(default_factory=list)
     carried: dict[str, str] = field(default_factory=dict)  # signatures of users' methods not registered now
+    extra: list[Template] = field(default_factory=list)  # stored for no method
     dataset: Dataset = field(init=False)
     _trees: dict[Path, Tree] = field(default_factory=dict)
     _opened: dict[str, Iterator[Clip]] = field(default_factory=dict)
@@ -210,7 +211,7 @@ class Plan:
 
     @property
     def features(self) -> list[Template]:
-        return templates_for(self.methods)
+        return [*templates_for(self.methods), *self.extra]
 
     @cached_property
     def signatures(self) -> dict[str, str]:

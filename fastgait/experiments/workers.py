@@ -50,7 +50,7 @@ def process_clip(
         settings,
         dataset,
         segmenter,
-        lambda walk: {f.name: pack(f.compute(walk, label)) for f in features},
+        lambda walk: {f.name: pack(f.compute(walk, label), f.compressed) for f in features},
     )
 
 

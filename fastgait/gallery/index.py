@@ -97,17 +97,19 @@ def _warn_once(message: str) -> None:
 
 
 def signatures(method: Method) -> str:
-    return " ".join(part.template.signature(GALLERY_SETTINGS) for part in method.parts)
+    return " ".join(part.template.identity(GALLERY_SETTINGS) for part in method.parts)
 
 
 def method_threshold(header: dict[str, Any], method: Method) -> float | None:
     threshold, stored = header.get("thresholds", {}).get(method.name, (None, ""))
     versions = product(*((part.template, *part.template.stand_ins) for part in method.parts))
-    serving = (" ".join(template.signature(GALLERY_SETTINGS) for template in each) for each in versions)
-    if threshold is not None and stored not in serving:
+    serving = (" ".join(template.identity(GALLERY_SETTINGS) for template in each) for each in versions)
+    if threshold is not None and not (
+        stored in serving or method.parts[0].template.takes_threshold_of(stored)
+    ):
         raise FastgaitError(
-            f"{method.name} has changed since its threshold was stored. Give one, or run `fastgait calibrate "
-            "--store default` and calibrate again."
+            f"{method.name} has changed since its threshold was stored, or is your own and has no version. "
+            "Give a threshold, or run `fastgait calibrate --store default` and calibrate again."
         )
     return None if threshold is None else float(threshold)
 

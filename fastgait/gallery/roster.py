@@ -117,7 +117,7 @@ class Roster:
                     found[index] = self.make(templates[name], index)
             # Only a method's optional templates can be absent here. They read as zeros.
             blank = np.zeros_like(next(iter(found.values()))) if found else np.zeros((0, 0))
-            return np.array([found.get(index, blank) for index in indices.tolist()])
+            return templates[name].stacked([found.get(index, blank) for index in indices.tolist()])
 
         usable = np.ones(len(self.passes), bool)
         for name in method.matched:
@@ -172,5 +172,5 @@ def describe_walks(walks: list[Walk], model: Trained | None = None) -> Descripti
 
 def as_probes(method: Method, walks: list[Walk]) -> Samples:
     return Samples.of(
-        {template.name: np.array(list(map(template.compute, walks))) for template in method.templates}
+        {template.name: template.stacked(list(map(template.compute, walks))) for template in method.templates}
     )

@@ -32,6 +32,7 @@ class Matcher(ABC):
 
     pretrained = False  # whether it has learned all that it will, from other people
     nearest_walk = False  # whether it is defined on single walks, and not on people's means
+    has_means = True  # whether embedded rows can be averaged at all
 
     @abstractmethod
     def fit(self, training: Training) -> Self: ...
@@ -39,6 +40,10 @@ class Matcher(ABC):
     @abstractmethod
     def embed(self, templates: NDArray[Any]) -> Floats:
         """Rows that `compare` takes, and whose mean stands for the mean template."""
+
+    def embed_with_views(self, templates: NDArray[Any], views: NDArray[Any] | None) -> Floats:
+        """Only users' matchers read the view labels of the walks that they embed."""
+        return self.embed(templates)
 
     @abstractmethod
     def compare(self, probes: Floats, gallery: Floats) -> Floats:

@@ -31,6 +31,7 @@ class Template:
     version: int = 1
     uses_grey: bool = False
     stand_ins: tuple["Template", ...] = ()
+    compressed: bool = True  # in a cache
 
     def revised(self, **changes: Any) -> "Template":
         """The next version, for which this one and its own stand-ins serve."""
@@ -45,8 +46,16 @@ class Template:
         """Whether templates stored under this signature must not be scored under this name."""
         return False
 
-    def settle(self, signature: str) -> None:
-        """Told once a build has stored templates under this signature."""
+    def identity(self, settings: Settings) -> str:
+        """Equal for as long as a gallery's fit and its threshold hold."""
+        return self.signature(settings)
+
+    def takes_threshold_of(self, identity: str) -> bool:
+        """Whether a threshold serves although it was stored under this other identity."""
+        return False
+
+    def stacked(self, templates: Sequence[NDArray[Any]]) -> NDArray[Any]:
+        return np.array(templates)
 
     def _call(self, walk: Walk, label: Label | None) -> ArrayLike:
         return self.function(walk)

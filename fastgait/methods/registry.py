@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, get_args
 
 from numpy.typing import ArrayLike
 
 from ..errors import FastgaitError
+from ..matchers.matcher import Matcher
+from ..matchers.own import Distance, Own
 from ..matchers.plain import Metric, Plain
+from ..matchers.subspace import Subspace
 from . import (
     aei,
     anyview,
@@ -59,23 +63,29 @@ def register_method(
     *,
     version: str = "",
     matcher: Any = None,
+    distance: Distance | None = None,
     labels: bool = False,
 ) -> None:
     """Add a method of your own, which is then cached, scored and usable in galleries like the others.
 
+    Only Python can score a method that has a matcher object or a `distance`.
+
     Args:
         name: lower-case letters, digits, - and _.
-        function: turns a `Walk` into an array of one fixed shape.
-        version: stands for whatever fastgait cannot see into, such as a file that the function reads.
-            Without it such a method is computed again by every build.
-        matcher: by default PCA and LDA. "euclidean" or "cosine" match the arrays as they are. An object with
-            scikit-learn's `fit` and `transform` is copied and fitted, and its output matched by Euclidean
-            distance; only Python can then score the method.
+        function: turns a `Walk` into an array, of one fixed shape unless there is a `distance`.
+        version: change it whenever the method changes. Stored templates and thresholds are reused while it
+            stays the same. Without it every build computes the templates, and a threshold lasts for one run.
+        matcher: by default PCA and LDA. "euclidean" or "cosine" match the arrays as they are. An object is
+            copied and fitted, and its output matched by Euclidean distance. With
+            `fit(templates, people, views)` and `embed(templates, views)` it gets templates in their own
+            shape, and with scikit-learn's `fit` and `transform` flat rows.
+        distance: `distance(probe, enrolled)` is 0 or more for two templates, or two of `embed`'s outputs,
+            which may then differ in shape. A person is as near as their nearest walk.
         labels: call `function(walk, label)`, where the label has a `subject`, a `take` and a `view`. Such a
             method is computed again by every build.
 
     Example:
-        fastgait.register_method("widths", lambda walk: walk.weights() @ walk.masks.sum(axis=2))
+        fastgait.register_method("widths", lambda walk: walk.weights() @ walk.masks.sum(axis=2), version="1")
     """
     if name in _BUILT_IN or not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
         raise FastgaitError(
@@ -83,19 +93,36 @@ def register_method(
         )
     if not callable(function):
         raise FastgaitError(f"The method {name} needs a function that takes a Walk.")
-    is_metric = isinstance(matcher, str) and matcher in get_args(Metric)
-    if not (matcher is None or is_metric or (hasattr(matcher, "fit") and hasattr(matcher, "transform"))):
-        raise FastgaitError(
-            f"The matcher of {name} must be 'euclidean', 'cosine', or have fit and transform."
-        )
-    kind = "" if matcher is None else matcher if is_metric else "own"
-    template = OwnTemplate(name, function, label=version, sees_labels=labels, matcher=kind)
-    part = (
-        Part(template)
-        if matcher is None
-        else Part(template, Plain(matcher) if is_metric else Plain(transformer=matcher))
+    chosen, kind = _matcher_for(name, matcher, distance)
+    template = OwnTemplate(
+        name, function, label=version, sees_labels=labels, matcher=kind, varying=distance is not None
     )
-    METHODS[name] = Method(name, (part,))
+    # Other matchers can be tried on the templates that this same function has just made.
+    earlier = METHODS[name].parts[0].template if name in METHODS else None
+    if isinstance(earlier, OwnTemplate) and earlier.function == function:
+        template = replace(template, function_token=earlier.function_token)
+    METHODS[name] = Method(name, (Part(template, chosen),))
+
+
+def _matcher_for(name: str, matcher: Any, distance: Distance | None) -> tuple[Matcher, str]:
+    """The matcher, and what a cache says of it."""
+    transforms = hasattr(matcher, "fit") and hasattr(matcher, "transform")
+    embeds = hasattr(matcher, "fit") and hasattr(matcher, "embed") and not transforms
+    if distance is not None and not (callable(distance) and (matcher is None or embeds)):
+        raise FastgaitError(
+            f"The distance of {name} must be a function, alone or with a matcher that has fit and embed."
+        )
+    if embeds or distance is not None:
+        return Own(name, matcher, distance), "own"
+    if transforms:
+        return Plain(transformer=matcher), "own"
+    if matcher is None:
+        return Subspace(), ""
+    if matcher in get_args(Metric):
+        return Plain(matcher), matcher
+    raise FastgaitError(
+        f"The matcher of {name} must be 'euclidean', 'cosine', or have fit and either embed or transform."
+    )
 
 
 def expand_methods(names: Iterable[str]) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 
+from ..errors import FastgaitError
 from ..matchers.algebra import Floats, Labels, Rows, class_means, nearest_per_label
 from ..matchers.matcher import Matcher
 from ..methods.method import Method
@@ -36,6 +37,10 @@ class Recogniser:
         return self
 
     def enrol(self, gallery: Samples) -> Self:
+        if self.match == "mean" and not all(matcher.has_means for matcher in self.matchers):
+            raise FastgaitError(
+                f"{self.method.name} has a distance between single walks, so it cannot match to a mean."
+            )
         self._gallery = gallery
         if self.match == "nearest":
             self.owners, self._entry_of = gallery.people, np.arange(len(gallery))

@@ -27,7 +27,7 @@ class Samples:
     held: Collection[str]
     rows: Rows
     people: NDArray[Any]  # of each of `rows`; probes need none
-    views: NDArray[Any] | None = None  # labels, for training only
+    views: NDArray[Any] | None = None  # labels, which only a data set's walks have
     apart: bool = False  # these people are for training alone
     _fitted: dict[Part, dict[int | None, Matcher]] = field(default_factory=dict, init=False)
     _embedded: dict[Part, dict[Matcher, Floats]] = field(default_factory=dict, init=False)
@@ -68,7 +68,7 @@ class Samples:
     def embedded(self, part: Part, matcher: Matcher) -> Floats:
         embeddings = self._embedded.setdefault(part, {})
         if matcher not in embeddings:
-            embeddings[matcher] = matcher.embed(self.templates(part.template.name))
+            embeddings[matcher] = matcher.embed_with_views(self.templates(part.template.name), self.views)
         return embeddings[matcher]
 
     def keep_only(self, parts: Collection[Part]) -> None:

@@ -6,6 +6,7 @@ Strings have fixed lengths throughout, because HDF5 keeps no checksum for the va
 import io
 import json
 import math
+import zlib as standard_zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -22,8 +23,9 @@ from .. import __version__
 from ..errors import FastgaitError
 from .files import replacing
 
-FORMAT_VERSIONS = {"cache": 1, "gallery": 3, "model": 2}
+FORMAT_VERSIONS = {"cache": 2, "gallery": 3, "model": 2}
 _ROWS_AT_ONCE = 1024
+_BYTES_IN_A_CHUNK = 1 << 16
 _HDF5_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError)
 
 
@@ -34,13 +36,16 @@ class Packed(NamedTuple):
     data: bytes
 
 
-def pack(template: NDArray[Any]) -> Packed:
-    return Packed(json.dumps([template.dtype.str, template.shape]), zlib.compress(template.data, 1))
+def pack(template: NDArray[Any], compressed: bool = True) -> Packed:
+    # ISA-L has no level that only stores.
+    data = zlib.compress(template.data, 1) if compressed else standard_zlib.compress(template.data, 0)
+    return Packed(json.dumps([template.dtype.str, template.shape]), data)
 
 
 def unpack(packed: Packed) -> NDArray[Any]:
     dtype, shape = json.loads(packed.form)
-    return np.frombuffer(zlib.decompress(packed.data), dtype).reshape(shape)
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    return np.frombuffer(zlib.decompress(packed.data, bufsize=size), dtype).reshape(shape)
 
 
 def stamp_of(path: Path) -> tuple[int, int, int]:
@@ -140,11 +145,25 @@ class Reader:
                 self._datasets[feature] = dataset.id, self.file["checksums"][feature][:], form
         return self._datasets[feature]
 
+    @cached_property
+    def _varying(self) -> dict[str, tuple[Any, NDArray[np.void]]]:
+        """For templates of varying shape: their bytes end to end, and each row's start, end and form."""
+        with self.checked():
+            extents = self.file.get("extents", {})
+            return {name: (self.file["templates"][name], table[:]) for name, table in extents.items()}
+
     def packed(self, feature: str, row: int) -> Packed | None:
         """None if the template is absent or fails its checksum."""
         dataset, checksums, form = self._dataset(feature)
         try:
-            data = dataset.read_direct_chunk((row,) + (0,) * (dataset.rank - 1))[1]
+            if feature in self._varying:
+                joined, extents = self._varying[feature]
+                start, end, spelt = extents[row].tolist()
+                if start == end:
+                    return None
+                data, form = joined[start:end].tobytes(), spelt.decode()
+            else:
+                data = dataset.read_direct_chunk((row,) + (0,) * (dataset.rank - 1))[1]
         except (*_HDF5_ERRORS, MemoryError):
             return None
         return Packed(form, data) if zlib.crc32(data) == checksums[row] else None
@@ -157,6 +176,9 @@ class Reader:
         )
 
     def templates(self, feature: str, rows: Sequence[int] | NDArray[np.intp]) -> NDArray[Any]:
+        """A stack, or for templates of varying shape an array of arrays."""
+        if feature in self._varying:
+            return np.fromiter((unpack(self.sound(feature, row)) for row in rows), object)
         dtype, shape = json.loads(self._dataset(feature)[2])
         out = np.empty((len(rows), *shape), dtype)
         for template, row in zip(
@@ -212,12 +234,31 @@ class Writer:
                 dataset = self.file["templates"].create_dataset(feature, (count, *shape), dtype, **layout)
             if packed.form != form:
                 raise FastgaitError(
-                    f"The method {feature} must return one shape and type, not {form} and {packed.form}."
+                    f"The method {feature} must return one shape and type, not {form} and {packed.form}. "
+                    "Shapes may vary if it has a `distance`."
                 )
             dataset.id.write_direct_chunk((row,) + (0,) * len(shape), packed.data)
             checksums[row] = zlib.crc32(packed.data)
         if dataset is not None:
             dataset.attrs["signature"] = np.bytes_(signature)
+        self._column(self.file["checksums"], feature, count, checksums.dtype)[:] = checksums
+
+    def varying_templates(
+        self, feature: str, signature: str, count: int, templates: Iterable[tuple[int, Packed]]
+    ) -> None:
+        """Store (row, template) pairs of any shapes, end to end."""
+        joined = self.file["templates"].create_dataset(
+            feature, (0,), np.uint8, chunks=(_BYTES_IN_A_CHUNK,), maxshape=(None,)
+        )
+        joined.attrs["signature"] = np.bytes_(signature)
+        checksums, extents, end = np.zeros(count, np.uint32), [(0, 0, "")] * count, 0
+        for row, packed in templates:
+            start, end = end, end + len(packed.data)
+            joined.resize((end,))
+            joined[start:end] = np.frombuffer(packed.data, np.uint8)
+            checksums[row], extents[row] = zlib.crc32(packed.data), (start, end, packed.form)
+        columns = {"start": "<i8", "end": "<i8", "form": max(len(form) for _, _, form in extents)}
+        self.table(f"extents/{feature}", columns, count, extents)
         self._column(self.file["checksums"], feature, count, checksums.dtype)[:] = checksums
 
     def arrays(self, group: str, arrays: dict[str, NDArray[Any]]) -> None:

@@ -291,8 +291,9 @@ class Journal:
                     self._run(f"SELECT {', '.join(columns)} FROM {table} ORDER BY {order}"),
                 )
             (count,) = self._run("SELECT count(*) FROM sequences").fetchone()
-            for feature in self._signatures:
-                writer.templates(feature, self._signatures[feature], count, self._templates(feature))
+            for feature, signature in self._signatures.items():
+                write = writer.varying_templates if json.loads(signature).get("varying") else writer.templates
+                write(feature, signature, count, self._templates(feature))
 
     def _templates(self, feature: str) -> Iterator[tuple[int, Packed]]:
         rows = self._run(
