@@ -13,8 +13,8 @@ PAGE = Path(__file__).with_name("api.md")
 # In this order the examples run, each with what the earlier ones made.
 SECTIONS = {
     "Data sets": "build_cache BuildSummary Settings export ExportSummary simulate",
-    "Scoring": "score evaluate submission sweep report save Scores Scores.mean Scores.render Scores.probes "
-    "Scores.distances Scores.embeddings",
+    "Scoring": "score evaluate submission sweep report save figure Scores Scores.mean Scores.render "
+    "Scores.probes Scores.distances Scores.embeddings",
     "Galleries": "install_models train Gallery Gallery.enroll Gallery.identify Gallery.watch Identification "
     "passes Passes FoundPass Gallery.calibrate Calibration Gallery.people Gallery.clips "
     "Gallery.missing_directions Gallery.reject Gallery.rename Gallery.forget",

@@ -30,6 +30,7 @@ from .gallery.passes import passes as passes
 from .gallery.results import Identification as Identification
 from .methods.registry import register_method as register_method
 from .recognition.calibration import Calibration as Calibration
+from .reports.charts import figure as figure
 from .reports.report import report as report
 from .reports.saving import save as save
 from .reports.stages import inspect as inspect

@@ -7,26 +7,54 @@ import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from .text import plain
 
 Format = Literal["table", "json", "csv", "markdown", "latex"]
 
-_COLUMN_POINTS, _LONGEST_CELL = 228, 24
+_COLUMN_POINTS, _PAGE_POINTS = 228, 468  # the width of one column of a paper, and of both
+_LONGEST_CELL = 24
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
     "<": r"\textless{}",
+    "±": r"$\pm$",
+    "†": r"$\dagger$",
 }
 _LATEX |= {">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"} | {
     mark: f"\\{mark}" for mark in "&%$#_{}"
 }
 
 
+@dataclass
+class Rate:
+    """A cell that may be a mean over runs, the best of its column, or significantly unlike another."""
+
+    value: float
+    deviation: float | None = None
+    best: bool = False
+    significant: bool = False
+
+    def spread(self) -> str:
+        return "" if self.deviation is None else f"±{self.deviation:.1f}"
+
+    def marked(self, bold: str, dagger: str = "†") -> str:
+        """`bold` is a format string for the best value."""
+        number = f"{self.value:.1f}"
+        return (
+            (bold.format(number) if self.best else number)
+            + self.spread()
+            + (dagger if self.significant else "")
+        )
+
+
 def _cell(value: Any) -> str:
+    if isinstance(value, Rate):
+        # Marks go first in plain text, so that the digits stay in line.
+        return ("†" if value.significant else "") + value.marked("*{}", dagger="")
     if isinstance(value, tuple):
         return (" to " if value[0] < 0 else "-").join(map(_cell, value))
     return "" if value is None else f"{value:.1f}" if isinstance(value, float) else plain(str(value))
@@ -38,9 +66,32 @@ class Table:
     header: list[str]
     rows: list[list[Any]]
     labels: int = 1  # leading columns of text, aligned left
+    wide: bool = False  # in LaTeX it may span both columns of a page
+    rules: tuple[int, ...] = ()  # rows that begin a new block
+    significance: str = ""  # what a significant rate is
 
-    def cells(self) -> list[list[str]]:
-        return [list(map(_cell, row)) for row in [self.header, *self.rows]]
+    def cells(
+        self, escape: Callable[[str], str] = str, rate: Callable[[Rate], str] = _cell
+    ) -> list[list[str]]:
+        return [
+            [rate(value) if isinstance(value, Rate) else escape(_cell(value)) for value in row]
+            for row in [self.header, *self.rows]
+        ]
+
+    def key(self, best: str = "Bold") -> str:
+        """What the marks in this table mean."""
+        rates = [value for row in self.rows for value in row if isinstance(value, Rate)]
+        meanings = []
+        if any(rate.best for rate in rates):
+            meanings.append(f"{best}: best.")
+        if any(rate.deviation is not None for rate in rates):
+            meanings.append("±: standard deviation over runs.")
+        if any(rate.significant for rate in rates):
+            meanings.append(f"†: {plain(self.significance)}.")
+        return " ".join(meanings)
+
+    def caption(self) -> str:
+        return ". ".join(filter(None, [plain(self.title), self.key()]))
 
     def text(self) -> str:
         from rich.cells import cell_len
@@ -56,68 +107,98 @@ class Table:
                 for i, (c, pad) in enumerate(zip(row, pads, strict=True))
             ]
             lines.append("  ".join(padded).rstrip())
-        return "\n".join(lines)
+        return "\n".join([*lines, self.key("*")] if self.key() else lines)
 
     def markdown(self) -> str:
-        header, *rows = (list(map(_markdown, row)) for row in self.cells())
+        header, *rows = self.cells(_markdown, lambda rate: rate.marked("**{}**"))
         rule = ["---" if index < self.labels else "--:" for index in range(len(header))]
-        return "\n".join(
-            [f"**{_markdown(self.title)}**", "", *(f"| {' | '.join(row)} |" for row in [header, rule, *rows])]
-        )
+        lines = [
+            f"**{_markdown(self.title)}**",
+            "",
+            *(f"| {' | '.join(row)} |" for row in [header, rule, *rows]),
+        ]
+        return "\n".join([*lines, "", _markdown(self.key())] if self.key() else lines)
 
     def latex(self) -> str:
-        """It needs no package. A table wider than a paper's column is set in parts, one under another."""
-        cells = self.cells()
-        if any(len(cell) > _LONGEST_CELL for row in cells for cell in row):
-            cells = [
-                [
-                    c
-                    if len(c) <= _LONGEST_CELL
-                    else f"{c[: _LONGEST_CELL // 2 - 1]}...{c[2 - _LONGEST_CELL // 2 :]}"
-                    for c in row
-                ]
-                for row in cells
-            ]
-        widths = [max(map(_points, column)) + 5 for column in zip(*cells, strict=True)]
-        labels, parts = list(range(self.labels)), [list(range(self.labels))]
-        for index in range(self.labels, len(widths)):
-            if parts[-1] != labels and sum(widths[column] for column in [*parts[-1], index]) > _COLUMN_POINTS:
-                parts.append(list(labels))
-            parts[-1].append(index)
+        """It needs no package. A table that is too wide is set in parts, one under another."""
+        table, parts = self, self._parts(_COLUMN_POINTS)
+        if len(parts) > 1:
+            table = self._with_deviations_beneath()
+            parts = table._parts(_COLUMN_POINTS)
+        kind = "table"
+        if len(parts) > 1 and self.wide:
+            kind, parts = "table*", table._parts(_PAGE_POINTS)
         lines = [
-            r"\begin{table}",
+            rf"\begin{{{kind}}}",
             r"\centering",
-            rf"\caption{{{_latex(self.title)}}}",
+            rf"\caption{{{_latex(self.caption())}}}",
             r"\footnotesize\setlength{\tabcolsep}{2.5pt}",
         ]
+        header, *rows = table.cells(lambda text: _latex(_shortened(text)), _latex_rate)
         for part in parts:
-            header, *rows = (" & ".join(_latex(row[column]) for column in part) + r" \\" for row in cells)
             columns = "l" * self.labels + "r" * (len(part) - self.labels)
-            lines += [
-                rf"\begin{{tabular}}{{{columns}}}",
-                r"\hline",
-                header,
-                r"\hline",
-                *rows,
-                r"\hline",
-                r"\end{tabular}\par\smallskip",
-            ]
-        return "\n".join([*lines, r"\end{table}"])
+            lines += [rf"\begin{{tabular}}{{{columns}}}", r"\hline"]
+            for index, row in enumerate([header, *rows], -1):
+                if index == 0 or index in table.rules:
+                    lines.append(r"\hline")
+                lines.append(" & ".join(row[column] for column in part) + r" \\")
+            lines += [r"\hline", r"\end{tabular}\par\smallskip"]
+        return "\n".join([*lines, rf"\end{{{kind}}}"])
+
+    def _parts(self, points: int) -> list[list[int]]:
+        """The columns of each part that fits this width. Every part repeats the labels."""
+        widths = [max(map(_points, column)) + 5 for column in zip(*self.cells(_shortened), strict=True)]
+        labels, parts = list(range(self.labels)), [list(range(self.labels))]
+        for index in range(self.labels, len(widths)):
+            if parts[-1] != labels and sum(widths[column] for column in [*parts[-1], index]) > points:
+                parts.append(list(labels))
+            parts[-1].append(index)
+        return parts
+
+    def _with_deviations_beneath(self) -> "Table":
+        """Half as wide: a row of means is followed by a row of their deviations."""
+        rows: list[list[Any]] = []
+        rules = []
+        for index, row in enumerate(self.rows):
+            if index in self.rules:
+                rules.append(len(rows))
+            rows.append(
+                [replace(value, deviation=None) if isinstance(value, Rate) else value for value in row]
+            )
+            spreads = [value.spread() if isinstance(value, Rate) else "" for value in row]
+            if any(spreads):
+                rows.append(spreads)
+        return replace(self, rows=rows, rules=tuple(rules))
+
+    def html_cells(self) -> list[list[str]]:
+        return self.cells(html.escape, lambda rate: rate.marked("<strong>{}</strong>"))
 
     def html(self) -> str:
-        header, *rows = ([html.escape(cell) for cell in row] for row in self.cells())
+        header, *rows = self.html_cells()
         lines = [
             f"<tr><th>{'</th><th>'.join(header)}</th></tr>",
             *(f"<tr><td>{'</td><td>'.join(row)}</td></tr>" for row in rows),
         ]
         # The classes keep a notebook from reading text between dollar signs as maths.
-        caption = f"<caption>{html.escape(plain(self.title))}</caption>"
+        caption = f"<caption>{html.escape(self.caption())}</caption>"
         return f'<table class="tex2jax_ignore mathjax_ignore">{caption}{"".join(lines)}</table>'
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= _LONGEST_CELL:
+        return text
+    return f"{text[: _LONGEST_CELL // 2 - 1]}...{text[2 - _LONGEST_CELL // 2 :]}"
+
+
+def _latex_rate(rate: Rate) -> str:
+    return rate.marked(r"\textbf{{{}}}", r"\rlap{$^\dagger$}").replace("±", _LATEX["±"])
 
 
 def _points(text: str) -> float:
     """About how wide LaTeX sets it, at 8 or 9 points."""
-    return sum(7.3 if mark.isupper() or mark in "mw%&_" else 3.1 if mark in " .-il" else 4.7 for mark in text)
+    return sum(
+        7.3 if mark.isupper() or mark in "mw%&_±" else 3.1 if mark in " .-il" else 4.7 for mark in text
+    )
 
 
 def _markdown(text: str) -> str:

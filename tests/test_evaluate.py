@@ -195,8 +195,13 @@ def test_a_notebook_shows_tables_and_pictures(walkers):
 
 
 def test_the_manuals_example_makes_a_latex_table_with_a_test():
-    exec("".join(examples("evaluation.md")), {})
+    exec("".join(examples("evaluation.md")), names := {})
     assert re.search(r"minus baseline.*all & \d.* & 0\.000\d", Path("table.tex").read_text(), re.DOTALL)
+    # OpenGait hands over an array of (N, C, parts), and lists of text.
+    arrays = made_up("casia-b")[0]
+    handed = {key: value if key == "embeddings" else value.tolist() for key, value in arrays.items()}
+    names["save_for_fastgait"](handed, "CASIA-B", out="saved.npz")
+    assert rates(evaluate("saved.npz", "casia-b")) == rates(evaluate(arrays, "casia-b"))
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")

@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from fastgait import FastgaitError, save, score, sweep
+from fastgait import FastgaitError, figure, save, score, sweep
+
+from .helpers import run
 
 
 @pytest.fixture(scope="module")
@@ -42,3 +44,11 @@ def test_a_part_that_the_result_lacks_is_refused(swept, cache, tmp_path):
         with pytest.raises(FastgaitError, match=advice):
             save(result, what, tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_command_saves_a_sweep(swept, cache, tmp_path):
+    saves = f"--save=curve={tmp_path / 'a.pdf'}", f"--save=table={tmp_path / 'a.json'}"
+    assert "Rank-1 of flow" in run("sweep", "lambda", "--cache", cache, *saves).stdout
+    assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
+    assert json.loads((tmp_path / "a.json").read_bytes())["values"] == swept.values
+    assert figure(swept).axes[0].lines[0].get_ydata().tolist() == swept.rank1["nm"]

@@ -82,8 +82,8 @@ def score(
 
 def evaluate(
     embeddings: Annotated[
-        Path,
-        Argument(metavar="EMBEDDINGS.npz", help="embeddings or distances, with labels, types and views."),
+        list[str],
+        Argument(metavar="[NAME=]FILE.npz...", help="embeddings or distances, with labels, types and views."),
     ],
     dataset: Annotated[str | None, Option(metavar="NAME", help="Whose protocol applies.")] = None,
     protocol: Annotated[str | None, Option(metavar="NAME", help="Default: the data set's benchmark.")] = None,
@@ -92,10 +92,17 @@ def evaluate(
     name: Annotated[
         str | None, Option("--name", metavar="TEXT", help="For tables. Default: the file's.")
     ] = None,
+    method: Annotated[
+        list[str] | None, Option(metavar="M", help="A method in --cache to show too. Repeat for several.")
+    ] = None,
     against: Annotated[
-        str | None, Option(metavar="FILE|M", help="Test against another file, or a method in --cache.")
+        str | None,
+        Option(metavar="NAME|FILE|M", help="Test the others against this row, file, or method in --cache."),
     ] = None,
     cache: options.Cache = Path(DEFAULT_CACHE),
+    model: Annotated[
+        str | None, Option(metavar="builtin|MODEL.h5", help="Show anyview too, scored by this model.")
+    ] = None,
     view: options.View = None,
     subjects: options.Subjects = None,
     rank: options.Ranks = None,
@@ -106,24 +113,33 @@ def evaluate(
     json: options.Json = False,
     datasets: options.Datasets = None,
 ) -> None:
-    """Score your own model's embeddings or distances.
+    """Score your own models' embeddings or distances.
+
+    Files that are given one NAME, or whose paths differ only as in seed1 and seed2, are runs of one model.
 
     \b
     Examples:
       fastgait evaluate mine.npz --dataset casia-b --against baseline.npz --format latex
+      fastgait evaluate mine-seed*.npz baseline.npz --dataset casia-b --method gei --against baseline
       fastgait evaluate mine.npz --dataset gait3d --partition Gait3D.json --save cmc=cmc.pdf
       fastgait evaluate mine.npz --dataset grew --submission submission.csv
     """
     from ..experiments import evaluating
+    from ..experiments.embedding_files import files, models, runs_of
 
+    given = runs_of(models(embeddings))
     if submission:
+        if len(given) > 1:
+            raise FastgaitError(f"A submission is of one file, not {len(given)}.")
         print(
             evaluating.submission(
-                submission, embeddings, dataset=dataset or "grew", partition=partition, metric=metric
+                submission, given[0], dataset=dataset or "grew", partition=partition, metric=metric
             )
         )
         return
-    saves = _saves(save, [embeddings, Path(against or embeddings)])
+    if against:
+        given += runs_of(models(against))
+    saves = _saves(save, [cache, *files(given)])
     scores = evaluating.evaluate(
         embeddings,
         dataset,
@@ -131,8 +147,10 @@ def evaluate(
         partition=partition,
         metric=metric,
         name=name,
+        methods=method or (),
         against=against,
         cache=cache,
+        model=model,
         view=view,
         subjects=subjects,
         rank=_ranks(rank),
@@ -153,13 +171,13 @@ def _tables(given: list[str] | None) -> list[Any]:
     return [name for text in given or () for name in text.split(",")]
 
 
-def _saves(given: list[str] | None, inputs: list[Path]) -> list[tuple[Any, Path]]:
+def _saves(given: list[str] | None, inputs: list[Path], of_sweep: bool = False) -> list[tuple[Any, Path]]:
     """Checked before the work, so that a slip costs nothing."""
     from ..reports.saving import check_part
 
     saves = [(what, Path(file)) for what, _, file in (text.partition("=") for text in given or ())]
     for what, path in saves:
-        check_part(what, path)
+        check_part(what, path, of_sweep)
         if path.resolve() in map(Path.resolve, inputs):
             raise FastgaitError(f"{path} is an input. Choose another name with --save.")
     return saves
@@ -182,6 +200,10 @@ def sweep(
     partition: options.Partition = None,
     subjects: options.Subjects = None,
     match: options.Match = None,
+    save: Annotated[
+        list[str] | None,
+        Option(metavar="WHAT=FILE", help="Write table=F.csv, or curve as PDF, SVG or PNG. Repeat for both."),
+    ] = None,
     format: options.Format = "table",
     json: options.Json = False,
     datasets: options.Datasets = None,
@@ -190,12 +212,13 @@ def sweep(
 
     \b
     Examples:
-      fastgait sweep lambda
+      fastgait sweep lambda --save curve=lambda.pdf
       fastgait sweep dimension --method gei --format csv
       fastgait build-cache casia-b/ --method prw-sweep && fastgait sweep psi
     """
     from ..experiments import scoring
 
+    saves = _saves(save, [cache], of_sweep=True)
     swept = scoring.sweep(
         parameter,
         cache,
@@ -207,7 +230,7 @@ def sweep(
         match=match,
         datasets_file=datasets,
     )
-    print(swept.render("json" if json else format))
+    _deliver(swept, "json" if json else format, saves)
 
 
 def report(
@@ -223,7 +246,7 @@ def report(
     subjects: options.Subjects = None,
     match: options.Match = None,
     templates: Annotated[
-        bool, Option(help="Show the worst mistakes' templates, which are biometric data.")
+        bool, Option(help="List the mistakes by name, the worst with templates, which are biometric data.")
     ] = True,
     datasets: options.Datasets = None,
 ) -> None:

@@ -120,3 +120,14 @@ def paired_p_value(
         signs = random.choice([-1.0, 1.0], size=(_RESAMPLES_AT_ONCE, len(sums)))
         as_large += int(np.count_nonzero(np.abs(signs @ sums) >= abs(sums.sum()) - _ROUNDING))
     return (as_large + 1) / (5 * RESAMPLES + 1)
+
+
+def holm(p_values: list[float]) -> list[float]:
+    """Adjusted so that the chance of any false finding is at most the level, however the tests depend.
+
+    Holm, Scandinavian Journal of Statistics 6 (1979): the smallest of m is multiplied by m, the next by
+    m - 1, and so on. None may fall below an earlier one.
+    """
+    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
+    adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(p_values), 0, -1))
+    return [min(float(p), 1.0) for p in adjusted]

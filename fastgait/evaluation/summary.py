@@ -10,9 +10,9 @@ from ..errors import FastgaitError
 from ..sources.clips import natural_order
 from ..sources.datasets import Dataset
 from . import metrics
+from .comparing import paired_tests
 from .partition import Partition
 from .results import Matrix, PairedTest, Result, Scores, ViewMeans
-from .spelling import name_key
 from .splits import Split, why_unofficial
 from .tally import Tally
 
@@ -147,53 +147,8 @@ def _matrix(tally: Tally, method: str, probe_set: str) -> Matrix:
 
 
 def compare(names: tuple[str, str], first: Tally, second: Tally) -> list[PairedTest]:
-    """The two may come from different files, if those hold the same walks in any order."""
-    gains = (first.ranks == 1) - _aligned(names, first.split, second).astype(float)
-    comparisons = []
-    for name in [*first.split.probe_sets, None]:
-        counted = first.counted(name)
-        if counted.any():
-            arguments = gains[counted], first.subjects(counted), first.weights(counted)
-            low, high = metrics.interval(*arguments)
-            difference = first.percent(gains, counted)
-            comparisons.append(
-                PairedTest(
-                    *names,
-                    name or "all",
-                    difference,
-                    (100 * low, 100 * high),
-                    metrics.paired_p_value(*arguments),
-                )
-            )
-    return comparisons
-
-
-def _aligned(names: tuple[str, str], split: Split, other: Tally) -> Any:
-    """The other's hits, in this split's order.
-
-    A cache also lists walks with no template, which may be absent here.
-    """
-    if other.split is split:
-        return other.ranks == 1
-    ours, theirs = ([name_key(name) for name in s.labels.names(s.probes)] for s in (split, other.split))
-    present = set(ours)
-    kept = [
-        i
-        for i, name in enumerate(theirs)
-        if name in present or other.split.labels.usable[other.split.probes[i]]
-    ]
-    galleries = [[(name_key(g.view), sorted(g.serves)) for g in s.galleries] for s in (split, other.split)]
-    people = [set(map(name_key, s.labels.subjects[s.enrolled].tolist())) for s in (split, other.split)]
-    if (
-        sorted(ours) != sorted(theirs[i] for i in kept)
-        or sorted(galleries[0]) != sorted(galleries[1])
-        or people[0] != people[1]
-    ):
-        odd = present ^ {theirs[i] for i in kept} or people[0] ^ people[1]
-        raise FastgaitError(
-            f"A paired test needs the same probes and gallery in {names[0]} and {names[1]}."
-            + (f" Only one has {min(odd)}." if odd else "")
-        )
-    columns = np.empty(len(ours), int)
-    columns[np.argsort(ours, kind="stable")] = sorted(kept, key=theirs.__getitem__)
-    return (other.ranks == 1)[np.ix_(np.array([galleries[1].index(key) for key in galleries[0]]), columns)]
+    """Two methods on one split."""
+    hits = {
+        name: (tally.ranks == 1).astype(float) for name, tally in zip(names, (first, second), strict=True)
+    }
+    return paired_tests(first, hits, names[1])

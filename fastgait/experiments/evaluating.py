@@ -1,15 +1,18 @@
-"""Score a user's own model, from its embeddings or distances."""
+"""Score a user's own models, from their embeddings or distances."""
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
+
 from ..errors import FastgaitError
-from ..evaluation import details, summary
+from ..evaluation import comparing, details, runs, summary
 from ..evaluation.partition import read_partition
 from ..evaluation.results import Scores, TableName
 from ..evaluation.splits import Split, split
@@ -21,7 +24,10 @@ from ..sources.datasets import choose_dataset, load_datasets
 from ..store.files import check_name, save_privately
 from ..tables import as_csv
 from . import embedding_checks
+from .embedding_files import Models, files, models, runs_of, unused
 from .embeddings import Embeddings, Given
+
+_HELD_FILES = 2  # more are read again when their arrays are asked for, so that memory does not grow with them
 
 
 def _opened(
@@ -67,84 +73,173 @@ class _AtHand:
         return self.model.embedded(rows)
 
 
-def _name(given: Given, otherwise: str) -> str:
-    return Path(given).stem if isinstance(given, str | os.PathLike) else otherwise
+def _stamp(path: Path) -> tuple[int, int] | None:
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
+
+
+def _read_again(
+    read: Callable[[], Embeddings], path: Path, stamp: object, part: Split
+) -> "nullcontext[_AtHand]":
+    if _stamp(path) != stamp:
+        raise FastgaitError(f"{path} has changed since it was scored. Score it again.")
+    return _AtHand(read(), part).opened()
+
+
+class _Comparison:
+    """Scores that grow a row at a time. The first file sets the protocol and the walks for all."""
+
+    scores: Scores
+    first: Tally
+
+    def __init__(self, rank: summary.Ranks, hold: bool, protocol: str | None, **options: Any) -> None:
+        self.rank, self.hold, self.protocol, self.options = rank, hold, protocol, options
+        self.hits: dict[str, Floats] = {}  # the share of each row's runs that rank each probe first
+        self._first_name: str | None = None
+
+    def add_model(self, name: str, given: list[Given]) -> None:
+        if len(given) == 1:
+            self.hits[name] = self._add_run(name, given[0])
+            return
+        apart = Scores([], {})
+        hits = [self._add_run(f"{name} run {number}", run, apart) for number, run in enumerate(given, 1)]
+        self.hits[name] = np.mean(hits, axis=0)
+        runs.add_mean(self.scores, name, apart, self.first, self.hits[name])
+
+    def _add_run(self, label: str, given: Given, into: Scores | None = None) -> Floats:
+        model, part, settings = _opened(given, label, protocol=self.protocol, **self.options)
+        if self._first_name is None:
+            self.scores, self.protocol = summary.empty_scores(part, settings, self.rank), part.name
+        into = into or self.scores
+        tally = Tally(part, model.trials(part))
+        found, earlier = model.notices + embedding_checks.about_rows(model, tally), len(into.results)
+        summary.add(into, label, tally)
+        found += embedding_checks.about_rates(model, tally, into.results[earlier:])
+        self._notice([*part.notices, *(f"{model.origin}: {notice}" for notice in found)])
+        reopen: Callable[[], Any] = _AtHand(model, part).opened
+        if not self.hold and (paths := files([given])):
+            read = partial(Embeddings, paths[0], label, model.dataset, model.metric)
+            reopen = partial(_read_again, read, paths[0], _stamp(paths[0]), part)
+        self.scores._details[label] = details.Details(label, tally, reopen)
+        return self._hits(model.origin, tally)
+
+    def add_cached(self, cache: PathLike, methods: list[str], model: PathLike | None) -> dict[str, str]:
+        """Returns each method's name in the table."""
+        from .scoring import study
+
+        shared = {key: value for key, value in self.options.items() if key not in ("dataset", "metric")}
+        labels = {}
+        with study(cache, protocol=self.protocol, model=model, **shared) as opened:
+            self._notice(opened.experiment.split.notices)
+            for method, tally in opened.tallies(opened.methods(methods)):
+                label = labels[method] = f"{method} (built in)" if method in self.hits else method
+                summary.add(self.scores, label, tally)
+                self.scores._details[label] = opened.details(label, method, tally)
+                self.hits[label] = self._hits(f"{method} in {cache}", tally)
+        return labels
+
+    def _notice(self, notices: list[str]) -> None:
+        self.scores.notices = list(dict.fromkeys([*self.scores.notices, *notices]))
+
+    def _hits(self, name: str, tally: Tally) -> Floats:
+        if self._first_name is None:
+            self._first_name, self.first = name, tally
+        return comparing.aligned_hits((self._first_name, name), self.first.split, tally).astype(float)
+
+
+def _baseline_row(against: Given, rows: dict[str, list[Given]], alone: bool) -> str | None:
+    """The name of the row that `against` means, which is added if it is new. None for a cached method."""
+    if not alone:
+        if isinstance(against, str) and against in rows:
+            return against
+        paths = set(files(runs_of(models(against))))
+        for name, given in rows.items():
+            if any(run is against for run in given) or paths & set(files(given)):
+                return name
+    if isinstance(against, str) and not Path(against).suffix and not Path(against).exists():
+        return None
+    if isinstance(against, str | os.PathLike):
+        (name, given), *others = models(against).items()
+        if others:
+            raise FastgaitError(f"{against} matches several models. Test against one.")
+        name = str(against) if name in rows else name
+    else:
+        name, given = "other", [against]
+    name = unused(name, rows)
+    rows[name] = given
+    return name
 
 
 def evaluate(
-    embeddings: Given,
+    embeddings: Models,
     dataset: str | None = None,
     *,
     protocol: str | None = None,
     partition: PathLike | None = None,
     metric: Metric = "euclidean",
     name: str | None = None,
+    methods: str | Iterable[str] = (),
     against: Given | None = None,
     cache: PathLike = DEFAULT_CACHE,
+    model: PathLike | None = None,
     view: str | None = None,
     subjects: str | None = None,
     rank: summary.Ranks = None,
     tables: Iterable[TableName] = (),
     datasets_file: PathLike | None = None,
 ) -> Scores:
-    """Score your own model. Nothing is fitted, and each probe is matched to single gallery walks.
+    """Score your own models. Nothing is fitted, and each probe is matched to single gallery walks.
 
     Args:
         embeddings: an .npz file or a dict. It holds `embeddings`, (N, C) or (N, C, parts), or `distances`
             (N, N), with N `labels`, `types` and `views`. A (probes, gallery) matrix has `probe_labels`,
             `gallery_labels` and so on instead. `roles` may say "gallery" or name a probe set for each row.
+            For several models, give a list of those, or a dict from each model's name to its runs.
+            In a list, files whose paths differ only as in "seed1" and "seed2" are runs of one model.
         dataset: whose protocol applies. Without one, `roles` do, or else half of each person's types enrol.
         protocol: default: the data set's benchmark.
         partition: the listed split, in OpenGait's JSON format.
         metric: "euclidean" or "cosine", averaged over the parts.
-        name: for tables. Default: the file's.
-        against: for a paired test: more embeddings, or the name of a method.
-        cache: holds that method.
-        view, subjects, rank, tables, datasets_file: as in `score`.
+        name: of a single model, for tables. Default: the file's.
+        methods: cached methods to show beside them.
+        against: what every other row is tested against: a row's name, more embeddings, or a cached method.
+        cache: holds those methods.
+        model, view, subjects, rank, tables, datasets_file: as in `score`.
 
     Example:
         scores = fastgait.evaluate("mine.npz", "casia-b", against="baseline.npz")
     """
-    shared: dict[str, Any] = {
-        "partition": partition,
-        "view": view,
-        "subjects": subjects,
-        "datasets_file": datasets_file,
-    }
-    name = name or _name(embeddings, "model")
-    own, part, settings = _opened(embeddings, name, dataset, protocol=protocol, metric=metric, **shared)
-    scores = summary.empty_scores(part, settings, rank)
+    rows, cached = models(embeddings, name), [methods] if isinstance(methods, str) else list(methods)
+    baseline = None
+    if against is not None:
+        baseline = _baseline_row(against, rows, alone=len(rows) == 1 and not cached and model is None)
+        if baseline is None:
+            if not Path(cache).exists():
+                raise FastgaitError(
+                    f"{against} is none of the rows ({', '.join(rows)}), and there is no cache {cache} "
+                    "to hold such a method."
+                )
+            cached.append(str(against))
+    comparison = _Comparison(
+        rank,
+        len(runs_of(rows)) <= _HELD_FILES,
+        protocol,
+        dataset=dataset,
+        metric=metric,
+        partition=partition,
+        view=view,
+        subjects=subjects,
+        datasets_file=datasets_file,
+    )
+    for label, given in rows.items():
+        comparison.add_model(label, given)
+    labels = comparison.add_cached(cache, cached, model) if cached or model else {}
+    scores = comparison.scores
     scores.shown = list(tables)
-
-    def add(label: str, model: Embeddings, rule: Split) -> Tally:
-        tally = Tally(rule, model.trials(rule))
-        found, earlier = model.notices + embedding_checks.about_rows(model, tally), len(scores.results)
-        summary.add(scores, label, tally)
-        found += embedding_checks.about_rates(model, tally, scores.results[earlier:])
-        notices = [*scores.notices, *rule.notices, *(f"{model.origin}: {notice}" for notice in found)]
-        scores.notices = list(dict.fromkeys(notices))
-        scores._details[label] = details.Details(label, tally, _AtHand(model, rule).opened)
-        return tally
-
-    first = add(name, own, part)
-    if against is None:
-        return scores
-    other = _name(against, "other")
-    if not isinstance(against, str) or Path(against).suffix or Path(against).exists():
-        other = other if other != name else str(against) if other != "other" else "second"
-        other += " again" * (other == name)
-        second = add(
-            other, *_opened(against, other, dataset, protocol=part.name, metric=metric, **shared)[:2]
-        )
-    else:
-        from .scoring import study
-
-        other = against + " (built in)" * (against == name)
-        with study(cache, protocol=part.name, **shared) as opened:
-            ((_, second),) = opened.tallies([against])
-            summary.add(scores, other, second)
-            scores._details[other] = opened.details(other, against, second)
-    scores.comparisons = summary.compare((name, other), first, second)
+    if against is not None:
+        if baseline is None and against not in labels:
+            raise FastgaitError(f"Test against one of the rows: {', '.join(comparison.hits)}.")
+        baseline = baseline or labels[str(against)]
+        scores.comparisons = comparing.paired_tests(comparison.first, comparison.hits, baseline)
     return scores
 
 

@@ -2,15 +2,19 @@
 
 import io
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..evaluation.results import Matrix, Result, Sweep
+from ..errors import FastgaitError
+from ..evaluation.results import Matrix, Result, Scores, Sweep
 from ..text import plain
+
+Chart = Literal["cmc", "roc", "matrices", "curve"]
 
 # Text stays text, which the browser can draw in any script and which is never parsed as maths.
 _STYLE = {
@@ -26,30 +30,70 @@ _UNDATED: dict[str, Any] = {"svg": {"Date": None, "Creator": None}, "pdf": {"Cre
 _DASHES = ("-", "--", ":", "-.")
 
 
-def _drawn(
-    panels: Sequence[Any], draw: Callable[[Any, Any], None], kind: str = "svg", legend: bool = True
-) -> bytes:
+@contextmanager
+def _styled() -> Iterator[None]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph")
+        yield
+
+
+def figure(scores: Scores | Sweep, what: Chart | None = None) -> Figure:
+    """One of the figures of `save` and `report`, as a Matplotlib `Figure` that is yours to change.
+
+    Args:
+        scores: the result of `score`, `evaluate` or `sweep`.
+        what: "cmc" (the default), "roc" or "matrices". A sweep has one figure, "curve".
+
+    Example:
+        figure = fastgait.figure(scores, "roc")
+        figure.axes[0].set_title("Normal walks")
+        figure.savefig("roc.pdf")
+    """
+    if isinstance(scores, Sweep):
+        if what not in (None, "curve"):
+            raise FastgaitError(f"A sweep has one figure, curve, and no {what!r}.")
+        return sweeps([scores])
+    if not isinstance(scores, Scores):
+        raise FastgaitError(f"Draw the result of score, evaluate or sweep, not a {type(scores).__name__}.")
+    if what in (None, "cmc"):
+        return cmc(scores.results)
+    if what == "roc":
+        return roc(scores.results)
+    if what != "matrices":
+        raise FastgaitError(f"Draw one of cmc, roc, matrices from scores, not {what!r}.")
+    if not scores.matrices:
+        raise FastgaitError(
+            "Only a protocol with a gallery at each view, such as cross-view, has view matrices."
+        )
+    return view_matrices(scores.matrices)
+
+
+def encoded(drawing: Figure, kind: str = "svg") -> bytes:
+    out = io.BytesIO()
+    with _styled():
+        drawing.savefig(out, format=kind, dpi=200, metadata=_UNDATED[kind])
+    return out.getvalue()
+
+
+def _drawn(panels: Sequence[Any], draw: Callable[[Any, Any], None], legend: bool = True) -> Figure:
+    with _styled():
         rows, columns = -(-len(panels) // 3), min(len(panels), 3)
-        figure = Figure(figsize=(3.2 * columns + 1.2 * legend, 3.3 * rows), layout="constrained")
+        drawing = Figure(figsize=(3.2 * columns + 1.2 * legend, 3.3 * rows), layout="constrained")
         for index, panel in enumerate(panels, 1):
-            draw(figure.add_subplot(rows, columns, index), panel)
+            draw(drawing.add_subplot(rows, columns, index), panel)
         if legend:
-            lines = figure.axes[0].get_lines()
-            figure.legend(
+            lines = drawing.axes[0].get_lines()
+            drawing.legend(
                 lines,
                 [plain(str(line.get_label())) for line in lines],
                 loc="outside right center",
                 frameon=False,
                 fontsize=8,
             )
-        out = io.BytesIO()
-        figure.savefig(out, format=kind, dpi=200, metadata=_UNDATED[kind])
-        return out.getvalue()
+        return drawing
 
 
-def _by_probe_set(results: list[Result], kind: str, points: Callable[[Result], Any], **labels: Any) -> bytes:
+def _by_probe_set(results: list[Result], points: Callable[[Result], Any], **labels: Any) -> Figure:
     def draw(axes: Any, probe: str) -> None:
         for index, result in enumerate(result for result in results if result.probe == probe):
             axes.plot(
@@ -62,13 +106,12 @@ def _by_probe_set(results: list[Result], kind: str, points: Callable[[Result], A
         axes.xaxis.set_major_formatter("{x:g}")
         axes.grid(alpha=0.25)
 
-    return _drawn(list(dict.fromkeys(result.probe for result in results)), draw, kind)
+    return _drawn(list(dict.fromkeys(result.probe for result in results)), draw)
 
 
-def cmc(results: list[Result], kind: str = "svg") -> bytes:
+def cmc(results: list[Result]) -> Figure:
     return _by_probe_set(
         results,
-        kind,
         lambda r: list(enumerate(r.cmc, 1)),
         xlabel="rank",
         ylabel="identified (%)",
@@ -76,10 +119,9 @@ def cmc(results: list[Result], kind: str = "svg") -> bytes:
     )
 
 
-def roc(results: list[Result], kind: str = "svg") -> bytes:
+def roc(results: list[Result]) -> Figure:
     return _by_probe_set(
         results,
-        kind,
         lambda r: r.roc,
         xlabel="false accepts (%)",
         ylabel="true accepts (%)",
@@ -88,7 +130,7 @@ def roc(results: list[Result], kind: str = "svg") -> bytes:
     )
 
 
-def sweeps(found: list[Sweep], kind: str = "svg") -> bytes:
+def sweeps(found: list[Sweep]) -> Figure:
     def draw(axes: Any, sweep: Sweep) -> None:
         for probe, rates in sweep.rank1.items():
             axes.plot(sweep.values, rates, ".-", label=probe)
@@ -99,10 +141,10 @@ def sweeps(found: list[Sweep], kind: str = "svg") -> bytes:
         axes.set(title=plain(sweep.method), xlabel=label, ylabel="rank-1 (%)", ylim=(0, 102))
         axes.grid(alpha=0.25)
 
-    return _drawn(found, draw, kind)
+    return _drawn(found, draw)
 
 
-def view_matrices(matrices: list[Matrix], kind: str = "svg") -> bytes:
+def view_matrices(matrices: list[Matrix]) -> Figure:
     def draw(axes: Any, matrix: Matrix) -> None:
         axes.pcolormesh(matrix.rank1, cmap="Blues", vmin=0, vmax=100)
         size = 9 if len(matrix.gallery_views) < 7 else 5.5
@@ -125,4 +167,4 @@ def view_matrices(matrices: list[Matrix], kind: str = "svg") -> bytes:
         title = plain(f"{matrix.method}, {matrix.probe}: {matrix.mean_without_diagonal:.1f}")
         axes.set(title=title, xlabel="gallery view", ylabel="probe view")
 
-    return _drawn(matrices, draw, kind, legend=False)
+    return _drawn(matrices, draw, legend=False)

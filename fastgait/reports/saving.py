@@ -2,7 +2,7 @@
 
 import io
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
@@ -58,7 +58,9 @@ def save(scores: Scores | Sweep, what: Part, out: PathLike, method: str | None =
     if what == "table":
         content = f"{scores.render(_TABLE[suffix])}\n".encode()
     elif isinstance(scores, Sweep) or suffix in _FIGURE:
-        content = _figure(scores, what, suffix[1:])
+        from . import charts
+
+        content = charts.encoded(charts.figure(scores, cast(charts.Chart, what)), suffix[1:])
     elif what == "report":
         from .report import report
 
@@ -74,22 +76,6 @@ def save(scores: Scores | Sweep, what: Part, out: PathLike, method: str | None =
         content = file.getvalue()
     save_privately(path, content)
     return path
-
-
-def _figure(scores: Scores | Sweep, what: str, kind: str) -> bytes:
-    from . import charts
-
-    if isinstance(scores, Sweep):
-        return charts.sweeps([scores], kind)
-    if what == "cmc":
-        return charts.cmc(scores.results, kind)
-    if what == "roc":
-        return charts.roc(scores.results, kind)
-    if not scores.matrices:
-        raise FastgaitError(
-            "Only a protocol with a gallery at each view, such as cross-view, has view matrices."
-        )
-    return charts.view_matrices(scores.matrices, kind)
 
 
 def check_part(what: str, path: Path, of_sweep: bool = False) -> None:
