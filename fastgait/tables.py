@@ -132,7 +132,7 @@ class Table:
             rf"\begin{{{kind}}}",
             r"\centering",
             rf"\caption{{{_latex(self.caption())}}}",
-            r"\footnotesize\setlength{\tabcolsep}{2.5pt}",
+            r"\smallskip\footnotesize\setlength{\tabcolsep}{2.5pt}\renewcommand{\arraystretch}{1.2}",
         ]
         header, *rows = table.cells(lambda text: _latex(_shortened(text)), _latex_rate)
         for part in parts:
@@ -147,7 +147,9 @@ class Table:
 
     def _parts(self, points: int) -> list[list[int]]:
         """The columns of each part that fits this width. Every part repeats the labels."""
-        widths = [max(map(_points, column)) + 5 for column in zip(*self.cells(_shortened), strict=True)]
+        # Bold digits add about the width of a space, and a dagger hangs between the columns.
+        cells = self.cells(_shortened, lambda rate: rate.marked("{} ", dagger=""))
+        widths = [max(map(_points, column)) + 5 for column in zip(*cells, strict=True)]
         labels, parts = list(range(self.labels)), [list(range(self.labels))]
         for index in range(self.labels, len(widths)):
             if parts[-1] != labels and sum(widths[column] for column in [*parts[-1], index]) > points:

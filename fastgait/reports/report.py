@@ -67,7 +67,11 @@ def report(
         "base64": lambda content: base64.b64encode(content).decode(),
     }
     page = pages.get_template("page.html").render(
-        scores=scores, sections=sections, mistakes=wrong, filters=mistakes.filters(wrong)
+        scores=scores,
+        sections=sections,
+        mistakes=wrong,
+        filters=mistakes.filters(wrong),
+        pictured=not isinstance(cache, Scores),
     )
     save_privately(Path(out), page.encode())
     return Path(out)
