@@ -309,7 +309,8 @@ class Scores(Printable):
             _mark_best(
                 [row for row in rows if row[1] == probe], header.index("EER") if "EER" in header else None
             )
-        return Table(self.title(), header, rows, labels=2, significance=self._significance())
+        several = len(self._methods()) > 1  # set in parts, they could outgrow the page
+        return Table(self.title(), header, rows, labels=2, wide=several, significance=self._significance())
 
     def title(self) -> str:
         views = list(filter(None, self.settings["views"]))

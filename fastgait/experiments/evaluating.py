@@ -203,15 +203,18 @@ def evaluate(
         methods: cached methods to show beside them.
         against: what every other row is tested against: a row's name, more embeddings, or a cached method.
         cache: holds those methods.
-        model, view, subjects, rank, tables, datasets_file: as in `score`.
+        model: "builtin", or a file from `train`, to show `anyview` with it too.
+        view, subjects, rank, tables, datasets_file: as in `score`.
 
     Example:
         scores = fastgait.evaluate("mine.npz", "casia-b", against="baseline.npz")
     """
     rows, cached = models(embeddings, name), [methods] if isinstance(methods, str) else list(methods)
+    if model is not None:
+        cached.append("anyview")
     baseline = None
     if against is not None:
-        baseline = _baseline_row(against, rows, alone=len(rows) == 1 and not cached and model is None)
+        baseline = _baseline_row(against, rows, alone=len(rows) == 1 and not cached)
         if baseline is None:
             if not Path(cache).exists():
                 raise FastgaitError(
@@ -232,7 +235,7 @@ def evaluate(
     )
     for label, given in rows.items():
         comparison.add_model(label, given)
-    labels = comparison.add_cached(cache, cached, model) if cached or model else {}
+    labels = comparison.add_cached(cache, cached, model) if cached else {}
     scores = comparison.scores
     scores.shown = list(tables)
     if against is not None:
