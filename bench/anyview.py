@@ -2,34 +2,36 @@
 
 Prints Markdown.
 
-    fastgait build-cache casia-b/ --method anyview --method robust
+    fastgait build-cache casia-b/ --method anyview
     python -m bench.anyview fastgait-cache.h5
-
-With a model trained on subjects 001-074 as a second argument, it prints the error rates of naming instead.
 """
 
+import functools
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from fastgait.matchers.view_pairs import ViewPairs
+from fastgait.matchers.trained import Trained
 from fastgait.methods import anyview
 from fastgait.methods.method import Method, Part
 from fastgait.recognition.recogniser import Recogniser
-from fastgait.store.trained import read_trained
 
 from .templates import GALLERY, PROBE_SETS, Walks, row
 
-FULL = ViewPairs()
+FULL = Trained(simulate=functools.cache(anyview.simulated_walks))
+
+
+def varied(**settings):
+    return replace(FULL, pairs=replace(FULL.pairs, **settings))
+
+
 VARIANTS = {
     "`anyview`": FULL,
-    "the two phases alone": replace(FULL, channels=(0, 1)),
-    "no moving and resting edges": replace(FULL, channels=(0, 1, 2, 3)),
-    "directions not sharpened": replace(FULL, sharpening=0),
-    "no help from neighbouring and mirrored views": replace(FULL, shared=False),
-    "all strips weigh the same": replace(FULL, torso_weight=1, feet_weight=1),
+    "no simulated people": replace(FULL, simulate=None),
+    "no cohort": varied(hubness=0),
+    "the two phases alone": varied(channels=(0, 1)),
+    "no help from neighbouring and mirrored views": varied(shared=False),
     "trained without view labels": FULL,
 }
 
@@ -59,30 +61,8 @@ def rates(walks, matcher, labelled):
     return [hits[across & walks.in_set(name)[tested]].mean() for name in PROBE_SETS]
 
 
-def naming(walks, model):
-    """Subjects 75 to 99 enrolled at 090, and 100 to 124 as strangers, at every view."""
-    own, strangers = (walks.subjects >= 75) & (walks.subjects < 100), walks.subjects >= 100
-    gallery = walks.samples[own & (walks.views == "090") & np.isin(walks.takes, GALLERY)]
-    recogniser = (
-        Recogniser(anyview.METHOD.with_model(read_trained(Path(model)).arrays), "looks")
-        .fit(gallery)
-        .enrol(gallery)
-    )
-    names = np.full(len(own), None)
-    names[own | strangers] = [
-        v.match for v in recogniser.decide(walks.samples[own | strangers], walks.seconds[own | strangers])
-    ]
-    named, right = np.not_equal(names, None), names == walks.subjects.astype(str)
-    row("strangers named", "at the worst view", *PROBE_SETS)
-    worst = max(named[strangers & (walks.views == view)].mean() for view in set(walks.views))
-    row(named[strangers].mean(), worst, *(right[own & walks.in_set(name)].mean() for name in PROBE_SETS))
-
-
 if __name__ == "__main__":
     walks = Walks.cached(sys.argv[1], anyview.METHOD)
-    if sys.argv[2:]:
-        naming(walks, sys.argv[2])
-    else:
-        row("", *PROBE_SETS)
-        for name, matcher in VARIANTS.items():
-            row(name, *rates(walks, matcher, "labels" not in name))
+    row("", *PROBE_SETS)
+    for name, matcher in VARIANTS.items():
+        row(name, *rates(walks, matcher, "labels" not in name))

@@ -38,8 +38,11 @@ SHARES = {"CASIA-B": 4, "KTH": 3, "CASIA-A": 1, "CASIA-C": 0.5, "Weizmann": 0.5,
 # The close score is the mean of the network's regions and of the outline, at equal weight.
 CLOSE_WEIGHTS = {"crown": 0.6, "head": 0.6, "torso": 1.2, "legs": 1.6, "outline": 4.0}
 SPREAD_TERMS = "constant", "length", "view gap", "site gap"
-RANGED = "length", "strangeness", "steadiness", "blockiness", "blur"
-OUTLIERS = 0.002  # the share of an origin's passes that may lie beyond each end of a range
+MARGIN_TERMS = "sideness", "coarseness"
+MOST_CLOSE_MARGIN = 1.5  # more would name more people in another place, and fewer in a coat
+DISTORTED = "distorted", "half as wide"  # how those trials' names end
+RANGED = "length", "strangeness", "steadiness", "blockiness", "blur", "misfit"
+OUTLIERS = 0.005  # the share of an origin's passes that may lie beyond each end of a range
 RIDGE = 0.01
 STRANGERS_A_MATCH = 10  # the ratio in a fit, which attends to the nearest strangers
 MOST_NAMED, MOST_NAMED_IF_POOR = 0.01, 0.02
@@ -162,11 +165,27 @@ def ranges(trials):
     return {name: (lows[QUALITIES.index(name)], highs[QUALITIES.index(name)]) for name in RANGED}
 
 
+def allow_for_misfit(score, sample):
+    """Distorted figures draw strangers together far more than any others, and would bend the whole fit."""
+    rows = ~sample.same & (sample.same_view | (not score.needs_same_view))
+    spreads = sample.terms[rows] @ [score.spread.get(name, 0) for name in TERMS]
+    misfit, leads = sample.terms[rows, TERMS.index("misfit")], score.standard(sample.pairs)[rows] * spreads
+    weighted = sample.weights[rows] * misfit
+    score.usual["misfit"] = round(score.usual["misfit"] + float(weighted @ leads / (weighted @ misfit)), 4)
+
+
 def fit(trials, samples):
+    """Distorted figures set one number of each score, and no range."""
+    kinds = {False: [], True: []}
+    for trial, sample in zip(trials, samples, strict=True):
+        kinds[trial.name.endswith(DISTORTED)].append((trial, sample))
+    (trials, samples), distorted = zip(*kinds[False], strict=True), joined(*zip(*kinds[True], strict=True))
     sample = joined(trials, samples)
     general = logistic(sample.leads[:, :-1], sample.same, sample.weights)[:-1]
     general = dict(zip(LIKENESSES, general.round(3).tolist(), strict=False))
     scores = {"general": fit_score(general, sample, False), "close": fit_score(CLOSE_WEIGHTS, sample, True)}
+    for score in scores.values():
+        allow_for_misfit(score, distorted)
     return Rule(VERSION, scores, ranges(trials))
 
 
@@ -177,6 +196,40 @@ def rules_without_each(trials, samples):
         kept = [index for index, trial in enumerate(trials) if trial.origin != origin]
         found[origin] = fit([trials[index] for index in kept], [samples[index] for index in kept])
     return found
+
+
+def fit_margins(trials, samples, rules):
+    """For each score, the margin that names most pairs of one person under fits that left their site out.
+
+    The limit on strangers is a steep cost. A smooth step stands in for the threshold, so that it has a slope.
+    """
+    real = [(trial, sample) for trial, sample in zip(trials, samples, strict=True) if trial.origin in rules]
+    scores = np.hstack([[own.standard(s.pairs) for own in rules[t.origin].scores.values()] for t, s in real])
+    terms = np.vstack([sample.terms[:, [TERMS.index(name) for name in MARGIN_TERMS]] for _, sample in real])
+    cells = np.concatenate([2 * index + sample.same for index, (_, sample) in enumerate(real)])
+    weights = np.concatenate([sample.weights for _, sample in real])
+    weights /= np.bincount(cells, weights)[cells]
+    limits = np.array([MOST_NAMED_IF_POOR if trial.poor else MOST_NAMED for trial, _ in real])
+    worth = np.array([0.3 if trial.poor else 1 for trial, _ in real])
+
+    def loss(numbers, softness):
+        lead = (scores - numbers[:2, None]).max(axis=0) - terms @ numbers[2:]
+        strangers, own = np.bincount(cells, weights * expit(lead / softness), 2 * len(real)).reshape(-1, 2).T
+        return 0.1 * np.maximum(strangers / limits - 0.8, 0).sum() - own @ worth / worth.sum()
+
+    numbers = np.r_[5.0, 5.0, np.zeros(len(MARGIN_TERMS))]
+    for softness in (0.25, 0.1):
+        numbers = minimize(loss, numbers, (softness,)).x
+    shared = dict(zip(MARGIN_TERMS, numbers[2:].round(2).tolist(), strict=True))
+    # From the side, the general score has none.
+    side = -shared["sideness"]
+    extra = round(float(min(numbers[1] - numbers[0], MOST_CLOSE_MARGIN)), 2)
+    return {"general": shared | {"constant": side}, "close": shared | {"constant": round(side + extra, 2)}}
+
+
+def use_margins(rule, margins):
+    for name, score in rule.scores.items():
+        score.margin = margins[name]
 
 
 def by_name(trials, rules, model=None):
@@ -251,7 +304,11 @@ def tuning_trials(folder):
 
 if __name__ == "__main__":
     trials, samples = tuning_trials(sys.argv[1])
-    rule = fit_caution(fit(trials, samples), by_name(trials, rules_without_each(trials, samples)))
+    rule, others = fit(trials, samples), rules_without_each(trials, samples)
+    margins = fit_margins(trials, samples, others)
+    for each in (rule, *others.values()):
+        use_margins(each, margins)
+    rule = fit_caution(rule, by_name(trials, others))
     fit_apart(rule, one_camera_each(trials))
     fit_together(rule, one_camera_each(trials))
     RULE_FILE.write_bytes(msgspec.json.format(msgspec.json.encode(rule)) + b"\n")

@@ -14,7 +14,15 @@ import numpy as np
 from fastgait.experiments.training import load_model
 from fastgait.recognition.rule import default_rule
 
-from .fit_naming import by_name, dozens, grouped_pairs, one_camera_each, rules_without_each, tuning_trials
+from .fit_naming import (
+    by_name,
+    dozens,
+    grouped_pairs,
+    one_camera_each,
+    rules_without_each,
+    tuning_trials,
+    use_margins,
+)
 from .templates import row
 from .trials import casia_b_trials, other_trials
 
@@ -52,6 +60,7 @@ if __name__ == "__main__":
     rules = dict.fromkeys((trial.origin for trial in trials), shipped)
     if not model:
         for origin, rule in rules_without_each(*tuning_trials(folder)).items():
+            use_margins(rule, {name: score.margin for name, score in shipped.scores.items()})
             rules[origin] = msgspec.structs.replace(shipped, scores=rule.scores, ranges=rule.ranges)
     report(by_name(trials, rules, model), shipped)
     row("camera", "grouped pairs that are right", "true pairs found")

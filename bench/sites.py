@@ -15,11 +15,12 @@ from PIL import Image
 
 from fastgait import FastgaitError, Walk, build_cache, normalise_walk, read_walks
 from fastgait.methods.anyview import TEMPLATE
-from fastgait.simulation import Site, Walker
+from fastgait.simulation import Faults, Site, Walker
+from fastgait.simulation.sites import walk_in
 from fastgait.store.cache import Cache
 from tests.realdata import DATA, casia_walks
 
-SIMULATED_SITES, BLOCKY_SITES, PEOPLE_A_SITE = 110, 40, 10
+SIMULATED_SITES, BLOCKY_SITES, DISTORTED_SITES, PEOPLE_A_SITE = 110, 40, 40, 10
 HOME_TAKES = "nm-1", "nm-2", "cl-1"
 SEED = 22  # other people than the built-in model saw
 
@@ -68,6 +69,16 @@ def shrunk(walk, rows, blocks):
     return normalise_walk((small > 127).repeat(blocks, 1).repeat(blocks, 2) if blocks else small)
 
 
+def distorted(walk, width, shear=0.0):
+    """As through pixels that are not square, or a camera that is far from level."""
+    matrix = 1 / width, shear, 50 - 100 / width - 64 * shear, 0, 1, 0
+    frames = (
+        Image.fromarray(frame).transform((200, 128), Image.AFFINE, matrix, Image.BILINEAR)
+        for frame in walk.silhouettes
+    )
+    return walk_in(np.array(list(frames)), 1 / walk.interval)
+
+
 def part_of(walk, frames):
     times = walk.times[frames]
     return Walk(
@@ -80,6 +91,7 @@ POORER = {
     "blocks of 26 rows": partial(shrunk, rows=26, blocks=3),
     "32 rows": partial(shrunk, rows=32, blocks=1),
     "32 soft rows": partial(shrunk, rows=32, blocks=0),
+    "half as wide": partial(distorted, width=0.5),
     "one second": partial(part_of, frames=slice(10, 35)),
     "8 frames a second": partial(part_of, frames=slice(0, None, 3)),
 }
@@ -154,9 +166,24 @@ def blocky_simulated_walks():
         random = np.random.default_rng([SEED, group])
         site = Site.random(random, random.normal(90, 30))
         worsen = partial(shrunk, rows=int(random.integers(18, 40)), blocks=int(random.integers(4)))
-        for person, take in product(range(group * PEOPLE_A_SITE, (group + 1) * PEOPLE_A_SITE), HOME_TAKES):
-            if walk := site.walk(Walker(person, take, seed=SEED)):
-                yield (str(person), f"{group}-0", take), worsen(walk)
+        yield from worsened(group, site, worsen)
+
+
+def distorted_simulated_walks():
+    """Figures that the model has never seen the like of, so that the rule learns what that does."""
+    first = SIMULATED_SITES + BLOCKY_SITES
+    for group in range(first, first + DISTORTED_SITES):
+        random = np.random.default_rng([SEED, group])
+        site = Site.random(random, random.normal(90, 40))
+        site = replace(site, faults=Faults()) if group % 3 == 0 else site
+        worsen = partial(distorted, width=np.exp(random.uniform(-0.8, 0.4)), shear=random.normal(0, 0.1))
+        yield from worsened(group, site, worsen)
+
+
+def worsened(group, site, worsen):
+    for person, take in product(range(group * PEOPLE_A_SITE, (group + 1) * PEOPLE_A_SITE), HOME_TAKES):
+        if walk := site.walk(Walker(person, take, seed=SEED)):
+            yield (str(person), f"{group}-0", take), worsen(walk)
 
 
 SOURCES = {
@@ -170,6 +197,7 @@ SOURCES = {
     "phone": phone,
     "simulated": lambda: Passes.of(simulated_walks()),
     "simulated, blocky": lambda: Passes.of(blocky_simulated_walks()),
+    "simulated, distorted": lambda: Passes.of(distorted_simulated_walks()),
 }
 
 

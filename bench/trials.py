@@ -118,7 +118,7 @@ def other_trials(folder, model=None):
 
 
 def simulated_trials(folder):
-    for source in ("simulated", "simulated, blocky"):
+    for source in ("simulated", "simulated, blocky", "simulated, distorted"):
         passes = load(source, folder)
         side, groups = side_of(passes, None), passes.people.astype(int) // PEOPLE_A_SITE
         for group in np.unique(groups):

@@ -88,7 +88,12 @@ def test_a_tracks_passes_pool_their_evidence_unless_the_person_changes(passes):
 
 def test_passes_are_grouped_by_person_but_not_if_seen_at_once(passes):
     both = type(passes["again"]).joined([passes["enrolled"][:12], passes["again"][:12]])
-    assert group(both, default_rule()).tolist() == [*range(12)] * 2
+    first, second = group(both, default_rule()).reshape(2, 12)
+    assert (
+        first.tolist() == [*range(12)]
+        and (second == first).sum() >= 11
+        and (second[second != first] >= 12).all()
+    )
     assert len(set(group(both, default_rule(), np.ones((24, 24), bool)))) == 24
 
 

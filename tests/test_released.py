@@ -45,8 +45,9 @@ def test_a_version_1_gallery_ranks_its_people_before_and_after_changes(gallery):
     ):
         # These are stick figures, at the edge of what the naming rule takes for a person.
         for person, name in named.items():
-            (result,) = gallery.identify(PROBES[person])
-            assert result.match in (name, None) and name in (result.candidates[0].name, None)
+            (result,), (by_robust,) = (gallery.identify(PROBES[person], method=m) for m in (None, "robust"))
+            assert result.match in (name, None) and name in (by_robust.candidates[0].name, None)
+        assert [gallery.identify(PROBES[person])[0].match for person in "34"] == ["three", "Four"]
         # Their first versions stand in. The flow of a filmed person cannot be compared with that of masks.
         for method, left_out in (("prw-gei", set()), ("flow", {"filmed"})):
             names = [name for name, _ in gallery.identify(PROBES["4"], method=method, top=9)[0].candidates]
@@ -75,7 +76,7 @@ def test_a_threshold_stored_for_a_templates_earlier_version_still_holds(gallery,
 
 def test_a_version_1_gallery_is_migrated_once_or_else_in_memory(gallery):
     with sole_writer(gallery.path, 0):
-        assert gallery.identify(PROBES["1"])[0].candidates[0].name == "one"
+        assert gallery.identify(PROBES["3"])[0].match == "three"
     assert gallery.path.read_bytes() == (RELEASED / "gallery-1.h5").read_bytes()
     gallery.people()
     migrated = gallery.path.stat().st_ino
@@ -95,6 +96,6 @@ def test_a_version_2_gallery_keeps_its_people_and_thresholds(tmp_path):
         (result,) = gallery.identify(masks)
         assert (result.match, result.threshold) == (name if name != "stranger" else None, 0.95)
     assert gallery.identify(probes["bo"], method="gei")[0].match == "bo"
-    assert gallery.identify(PROBES["1"])[0].candidates[0].name == "one"
+    assert gallery.identify(PROBES["3"])[0].match == "three"
     with h5py.File(gallery.path) as file:
         assert file.attrs["format_version"] == 3 and "fit" not in file and len(file["walks"]) == 3

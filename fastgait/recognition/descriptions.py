@@ -22,6 +22,7 @@ QUALITIES = (
     "strangeness",  # how much of its detail the context does not explain
     "steadiness",  # how little the crown changes from the walk's start to its end
     "blockiness",  # the share of its edges that are level or upright
+    "misfit",  # above 0 if it is strange from head to foot and fits no view, as a squeezed figure does
     "sideness",  # 0 head-on, and 1 from the side
     "blur",  # this and the next two are the model's reading of the masks
     "resolution",
@@ -33,7 +34,8 @@ _STRENGTHS = ((np.arange(256) / 255) ** (1 / POWER)).astype(np.float32)
 _OUTLINE_POWER, _OUTLINE_BLUR, _OUTLINE_SHARPENING = 0.8, 0.7, 0.9  # so that slopes count, and bulk does not
 _NEAREST_SHARE = 0.04  # of the simulated cohort
 _LONGEST_SECONDS = 4  # a longer pass is no more telling
-_USUAL_STEADINESS = 3.6
+_USUAL_STEADINESS, _USUAL_MISFIT = 3.6, 0.75
+_BROAD, _PLAINEST = 12, 6  # how many of each band's leading components, and of the bands, a misfit is seen in
 _ROWS_AT_ONCE = 256
 
 
@@ -86,6 +88,11 @@ def _described(templates: NDArray[np.uint8], seconds: Floats, model: Any) -> Des
     start, end = (_band(_STRENGTHS[templates[:, :2, :, channel]]) for channel in (2, 3))
     still = ~templates[:, :, :, 4:6].any(axis=(1, 2, 3, 4))
     to_cohort = np.sort(builtin().to_cohort(embeddings), axis=1)
+    views, broad = builtin().views(embeddings), np.log(np.square(details[:, :, :_BROAD]).mean(axis=2))
+    plainest = np.sort(broad)[:, :_PLAINEST].mean(axis=1)
+    viewless = np.linalg.norm(
+        context[:, : 2 * network.VIEW_HARMONICS] - network.view_harmonics(views), axis=1
+    )
     qualities = {
         "duration": np.log(np.minimum(seconds, _LONGEST_SECONDS)),
         "length": np.log(np.linalg.norm(vectors, axis=2) + 1e-6).mean(axis=1),
@@ -94,7 +101,8 @@ def _described(templates: NDArray[np.uint8], seconds: Floats, model: Any) -> Des
         "strangeness": np.log(np.square(details).mean(axis=2)).mean(axis=1),
         "steadiness": np.where(still, _USUAL_STEADINESS, -np.log(1.001 - (start * end).sum(axis=1))),
         "blockiness": by_direction[:, ::3].sum(axis=1) / by_direction.sum(axis=1),
-        "sideness": np.sin(np.radians(builtin().views(embeddings))) ** 2,
+        "misfit": np.maximum(plainest + viewless - _USUAL_MISFIT, 0),
+        "sideness": np.sin(np.radians(views)) ** 2,
         "blur": context[:, network.BLUR],
         "resolution": context[:, network.RESOLUTION],
         "enlargement": context[:, network.BLOCKS],

@@ -11,7 +11,8 @@ from .rule import SAME_VIEW, Rule
 
 Mask = NDArray[np.bool_]
 _ROWS_AT_ONCE = 128
-_OTHER_VIEW_WEIGHT = 0.1  # of a pair from different views, which tells much less
+_OTHER_VIEW_WEIGHT = 0.5  # of a pair from different views, which tells less
+_USUAL_MEDIAN, _MOST_SHIFT = 0.5, 1.0  # of a pass's standard scores against strangers
 
 
 def average_linkage(scores: Floats, weights: NDArray[Any], threshold: float) -> Labels:
@@ -43,7 +44,7 @@ def average_linkage(scores: Floats, weights: NDArray[Any], threshold: float) -> 
 def _scores(passes: Descriptions, rule: Rule) -> tuple[Floats, Mask, Mask]:
     """Each pair's higher standard score, whether the rule covers both, and whether they share a view."""
     blocks = in_blocks(np.arange(len(passes)), _ROWS_AT_ONCE)
-    scores = np.concatenate([rule.standard_scores(passes[rows], passes).max(axis=0) for rows in blocks])
+    scores = np.concatenate([rule.standard_scores(passes[rows], passes) for rows in blocks])
     covered, views = ~rule.covers(passes).any(axis=1), passes.views
     return (scores + scores.T) / 2, np.outer(covered, covered), np.abs(views[:, None] - views) < SAME_VIEW
 
@@ -51,6 +52,9 @@ def _scores(passes: Descriptions, rule: Rule) -> tuple[Floats, Mask, Mask]:
 def group(passes: Descriptions, rule: Rule, at_once: Mask | None = None) -> Labels:
     """A number for each pass. Pairs that are marked as seen `at_once` are of two people."""
     scores, covered, same_view = _scores(passes, rule)
+    # Most pairs are of strangers, so a pass's median shows how alike this camera makes everyone look.
+    shifts = np.clip(np.median(scores, axis=1) - _USUAL_MEDIAN, -_MOST_SHIFT, _MOST_SHIFT)
+    scores -= (shifts[:, None] + shifts) / 2
     if at_once is not None:
         scores = np.where(at_once, -1e9, scores)
     return average_linkage(scores, covered * np.where(same_view, 1, _OTHER_VIEW_WEIGHT), rule.together)

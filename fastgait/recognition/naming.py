@@ -25,6 +25,7 @@ _OUT_OF_RANGE = {
     "strangeness": ("the figure is too unlike a filmed person", "the figure is too unlike a walking person"),
     "steadiness": ("the head's outline is too unsteady", "the masks are too coarse to show the head"),
     "blockiness": ("the outline is too ragged", "the masks are too blocky"),
+    "misfit": ("", "the figure's proportions are too unlike a person's. Is the picture squeezed or tilted?"),
     "blur": ("the outline is too ragged", "the masks are too blurred"),
 }
 
@@ -72,7 +73,7 @@ class Namer:
         found = np.empty((len(probes), len(self.people)))
         for start in range(0, len(probes), _PROBES_AT_ONCE):
             block = slice(start, start + _PROBES_AT_ONCE)
-            logs = self.rule.evidence(self.rule.standard_scores(probes[block], self._references, self._model))
+            logs = self.rule.evidence(probes[block], self._references, self._model)
             ratios = np.exp(np.where(self._usable, logs, np.minimum(logs, 0) + _NO_EVIDENCE), dtype=float)
             found[block] = np.log([np.bincount(self._owners, row) / self._counts for row in ratios])
         return found
@@ -88,7 +89,7 @@ class Namer:
         """A verdict on a track's last pass, with the evidence of those that may be the same person."""
         doubts = self.doubts(passes)
         # A tracker can pass from one person to another, and a name must not go with it.
-        linked = self.rule.standard_scores(passes[-1:], passes).max(axis=0)[0] > _LINKED
+        linked = self.rule.standard_scores(passes[-1:], passes)[0] > _LINKED
         pooled = linked & np.array([not doubt for doubt in doubts])
         if not pooled.any():
             return self._verdict(self.evidence(passes[-1:])[0], doubts[-1], threshold, top)

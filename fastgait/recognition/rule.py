@@ -35,7 +35,15 @@ _REGIONS = {
 }
 LIKENESSES = (*_REGIONS, "outline")
 _CONTRASTED = "length", "ordinariness", "strangeness"
-TERMS = ("constant", *QUALITIES, *(f"{name} gap" for name in _CONTRASTED), "view gap", "side gap", "site gap")
+TERMS = (
+    "constant",
+    *QUALITIES,
+    *(f"{name} gap" for name in _CONTRASTED),
+    "view gap",
+    "side gap",
+    "site gap",
+    "coarseness",
+)
 _SITE = [network.SLOPE, network.RESOLUTION, network.THICKNESS, network.BLUR, network.SHADOW, network.BLOCKS]
 SAME_VIEW = 25  # degrees
 _HALF_VIEW_GAP = 20  # degrees
@@ -56,12 +64,16 @@ class Pairs(NamedTuple):
 
 
 class Score(msgspec.Struct):
-    """A weighted sum of likenesses. Strangers' `usual` value and their `spread` are linear in the terms."""
+    """A weighted sum of likenesses. Strangers' `usual` value and their `spread` are linear in the terms.
+
+    So is the `margin`, in spreads, that is held back where that prediction has proved unsure at a new site.
+    """
 
     weights: dict[str, float]
     usual: dict[str, float]
     spread: dict[str, float]
     needs_same_view: bool
+    margin: dict[str, float] = {}
     slope: float = 1.0
     offset: float = 0.0
 
@@ -90,26 +102,25 @@ class Rule(msgspec.Struct):
     apart: float = 0.0
     together: float = 0.0
 
-    def standard_scores(
+    def standard_scores(self, probes: Descriptions, references: Descriptions) -> Floats:
+        """Shape (probes, references): the higher of the two."""
+        pairs = measure_pairs(probes, references)
+        return np.asarray(np.max([score.standard(pairs) for score in self.scores.values()], axis=0))
+
+    def evidence(
         self, probes: Descriptions, references: Descriptions, model: Trained | None = None
     ) -> Floats:
-        """Shape (scores, probes, references)."""
-        pairs = measure_pairs(probes, references)
-        scores = np.array([score.standard(pairs) for score in self.scores.values()])
+        """The logarithm of the likelihood ratio. Either score may give it, so their ratios are added."""
+        pairs, found = measure_pairs(probes, references), []
         if model:
             opinions = -np.log(model.pairs.compare(probes.trained, references.trained))
-            scores += model.trust(probes.embeddings, references.embeddings) * np.clip(
-                opinions - scores, *_MODEL_REACH
-            )
-        return scores
-
-    def evidence(self, standard_scores: Floats) -> Floats:
-        """The logarithm of the likelihood ratio. Either score may give it, so their ratios are added."""
-        logs = [
-            score.slope * own + score.offset
-            for score, own in zip(self.scores.values(), standard_scores, strict=True)
-        ]
-        return np.asarray(functools.reduce(np.logaddexp, logs))
+            trust = model.trust(probes.embeddings, references.embeddings)
+        for score in self.scores.values():
+            standard = score.standard(pairs)
+            if model:
+                standard += trust * np.clip(opinions - standard, *_MODEL_REACH)
+            found.append(score.slope * (standard - _sum(score.margin, TERMS, pairs.terms)) + score.offset)
+        return np.asarray(functools.reduce(np.logaddexp, found))
 
     def log_odds(self, evidence: Floats, rival: Floats, peers: Floats) -> Floats:
         """That a pass is a person, and neither a stranger nor the best of the other people, their `rival`."""
@@ -144,6 +155,7 @@ def measure_pairs(probes: Descriptions, references: Descriptions) -> Pairs:
         1 - _HALF_VIEW_GAP / (np.abs(ours - theirs) + _HALF_VIEW_GAP),
         np.abs(np.abs(ours - 90) - np.abs(theirs - 90)) / 90,
         np.log(euclidean(probes.embeddings[:, _SITE], references.embeddings[:, _SITE]) + 0.1),
+        np.maximum(-(probes.quality("resolution")[:, None] + references.quality("resolution")) / 2, 0),
     ]
     return Pairs(
         -np.array(distances, np.float32), np.array(terms, np.float32), np.abs(ours - theirs) < SAME_VIEW

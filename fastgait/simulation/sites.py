@@ -62,11 +62,15 @@ class Site:
         return walker.film(self.camera, round(self.seconds * self.frame_rate), self.frame_rate, self.faults)
 
     def walk(self, walker: Walker) -> Walk | None:
-        """The walk as fastgait would normalise it, or None if the masks hold no usable frame."""
-        figures = find_figures(self.film(walker))
-        for index, figure in enumerate(figures):
-            figure.number, figure.time = index + 1, index / self.frame_rate
-        return normalise(figures, Settings(), tracked=True)
+        return walk_in(self.film(walker), self.frame_rate)
+
+
+def walk_in(masks: NDArray[np.uint8], frame_rate: float) -> Walk | None:
+    """One walker's masks as fastgait would normalise them, or None if they hold no usable frame."""
+    figures = find_figures(masks)
+    for index, figure in enumerate(figures):
+        figure.number, figure.time = index + 1, index / frame_rate
+    return normalise(figures, Settings(), tracked=True)
 
 
 def _subtraction(random: np.random.Generator, pixels: float) -> Faults:
