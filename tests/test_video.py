@@ -21,6 +21,10 @@ from fastgait import (
     templates,
 )
 from fastgait.simulation import Walker
+from fastgait.video.causes import Cause
+from fastgait.video.figure import find_figures
+from fastgait.video.passes import passes
+from fastgait.video.tracks import Track
 
 from .helpers import COMMAND, film, refusal, run, scene, shows, write_files, write_video, wrong_masks
 
@@ -125,14 +129,32 @@ def test_people_who_cross_are_never_blended(tmp_path):
         Gallery(tmp_path / "g.h5").enroll("ana", clip)
 
 
-@pytest.mark.parametrize(
-    "abreast", [True, pytest.param(False, marks=pytest.mark.xfail(reason="one who overtakes is blended in"))]
-)
+@pytest.mark.parametrize("abreast", [True, False])
 def test_people_side_by_side_give_no_template(abreast, mattes, tmp_path):
     rate = 25 * Walker(2).speed / Walker(1).speed if abreast else 25
     other = Walker(2).silhouettes(len(mattes), mattes.shape[1:], height=80, frame_rate=rate)
     with pytest.raises(FastgaitError, match="too close together"):
         read_walks(write_video(tmp_path / "two.avi", film(np.maximum(mattes, np.roll(other, 16, axis=2)))))
+
+
+def test_no_pass_runs_through_an_overtaking():
+    slow = Walker(7).silhouettes(130, (120, 560), height=80, start=0.8)
+    fast = Walker(8).silhouettes(130, (120, 560), height=86, start=0.9, frame_rate=15)
+    level = 1 + np.argmax(((slow > 127) & (fast > 127)).sum(axis=(1, 2)))
+    walks = read_walks(film(np.maximum(slow, fast)))
+    assert walks and not any(walk.numbers[0] <= level <= walk.numbers[-1] for walk in walks)
+
+
+@pytest.mark.parametrize("walks", [True, False])
+def test_someone_who_shrinks_is_walking_away_only_if_their_legs_move(walks):
+    masks = Walker(1, view=180).silhouettes(50, (220, 120), height=180, start=0.5)
+    figures = []
+    for index, mask in enumerate(masks if walks else masks[[0] * 50]):
+        (figure,) = find_figures(ndimage.zoom(mask, 1 - index / 200, order=1)[None])
+        figure.time, figure.identity = index / 25, 0
+        figures.append(figure)
+    (found,) = passes(Track(1, figures), trusted=True)
+    assert found is Cause.STANDING if not walks else len(found) == 50
 
 
 def test_an_empty_scene_removes_someone_who_stood_still(mattes, tmp_path):
@@ -161,10 +183,8 @@ def approaching(frames=60):
 def test_a_walk_toward_the_camera_is_not_matched_to_side_views(mattes, tmp_path):
     gallery = Gallery(tmp_path / "g.h5")
     gallery.enroll("ana", write_video(tmp_path / "side.avi", film(mattes)))
-    with pytest.raises(FastgaitError, match="toward the camera"):
-        gallery.identify(
-            write_video(tmp_path / "front.avi", film(np.concatenate([0 * approaching(70), approaching()])))
-        )
+    front = write_video(tmp_path / "front.avi", film(np.concatenate([0 * approaching(70), approaching()])))
+    assert [result.match for result in gallery.identify(front)] == [None]
     with pytest.raises(FastgaitError, match="toward the camera"):
         gallery.identify(write_video(tmp_path / "always-there.avi", film(approaching())))
 

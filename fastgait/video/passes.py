@@ -1,13 +1,14 @@
 """Split what a tracked person does into passes: stretches of walking one way, whole and alone."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import compress, groupby, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import kernels
 from .causes import Cause
+from .crowds import split_by_heads
 from .figure import SMALLEST_HEIGHT, Figure, are_cropped
 from .tracks import Track
 
@@ -25,6 +26,7 @@ _LASTING_SECONDS = 1.0  # to tell an approach, or walking in place
 _NOTICED_SECONDS = 0.8  # a briefer track that goes nowhere needs no explaining
 # How much the legs differ from their mean, as a share of their area. Less proof of travel asks for more.
 _STEPPING, _SWINGING, _STIRRING = 0.35, 0.25, 0.16
+_TREADING = 0.06  # seen from ahead or behind. Less takes a zoom on someone who stands for a walk.
 
 # One person's shape, in shares of their height.
 _CROWN, _NARROWEST_HEAD, _WIDEST_HEAD = 0.11, 0.09, 0.3
@@ -33,6 +35,8 @@ _FULLEST_FIGURE = 0.4  # as a share of the height squared
 _GRAZING = 0.96  # of the usual height, for a figure whose soles touch the edge
 _BULK_RANGE = 0.65, 1.35  # of the usual bulk
 _MOSTLY_ALONE = 0.4  # of a track's frames
+_PAIR_SECONDS = 0.4  # of two heads without a break. Less takes a shadow on a wall for a companion.
+_PARTING = 1.35  # the factor by which the area jumps as two people part or join. A stride changes it less.
 
 # What makes a sequence of masks more than one pass.
 _RIVAL_AREA, _RIVAL_FRAMES = 0.1, (5, 10)  # a tenth of the frames, within these bounds
@@ -50,14 +54,17 @@ def passes(track: Track, trusted: bool) -> Iterator[list[Figure] | Cause]:
     figures, seconds = track.figures, track.figures[-1].time - track.figures[0].time
     travel = abs(figures[-1].place - figures[0].place) / max(figure.height for figure in figures)
     known = figures[0].identity is not None
-    alone = [] if track.shared else [figure for figure in figures if known or _is_one_person(figure)]
+    if track.shared:
+        alone = []
+    elif known:
+        alone = figures
+    else:
+        alone = _of_one_person(figures)
     seen = [figure for figure in alone if figure.flaw is None]
     whole = seen if trusted and not known and seen and are_cropped(seen) else _whole(seen)
     found = list(_runs(whole, trusted)) if len(alone) >= _MOSTLY_ALONE * len(figures) else []
     if known:
-        found = [
-            _of_steady_bulk(run) for run in found if _leg_motion(run) > _STIRRING and _mostly_one_person(run)
-        ]
+        found = [_of_steady_bulk(run) for run in found if _takes_steps(run) and _mostly_one_person(run)]
     yield from found
     if found or (travel < _SOME_TRAVEL and seconds < _NOTICED_SECONDS):
         return
@@ -69,6 +76,47 @@ def passes(track: Track, trusted: bool) -> Iterator[list[Figure] | Cause]:
         yield Cause.CUT_OFF
     elif travel < _WALKING_SPEED * seconds:
         yield Cause.STANDING if trusted else Cause.NO_CROSSING
+
+
+def _takes_steps(figures: list[Figure]) -> bool:
+    """Legs change their outline little on the way to the camera or from it."""
+    motion = _leg_motion(figures)
+    if motion > _STIRRING:
+        return True
+    times, heights = np.array([(figure.time, figure.height) for figure in figures]).T
+    return motion > _TREADING and _approaches(times, heights)
+
+
+def _of_one_person(figures: list[Figure]) -> list[Figure]:
+    """Two people in line have the outline of one, as when one overtakes.
+
+    So a figure that shows two heads holds two people from when they joined until they part. The track
+    may then go on with either, so only its longest stretch without a pair is kept.
+    """
+    single = [_is_one_person(figure) for figure in figures]
+    if all(single):
+        return figures
+    areas = np.log([max(np.count_nonzero(figure.crop > 127), 1) for figure in figures])
+    jumps = np.flatnonzero(np.abs(np.diff(areas)) > np.log(_PARTING)) + 1
+    stretches: list[list[Figure]] = [[]]
+    for start, end in pairwise([0, *jumps.tolist(), len(figures)]):
+        if _shows_a_pair(figures[start:end], single[start:end]):
+            stretches.append([])
+        else:
+            stretches[-1] += compress(figures[start:end], single[start:end])
+    return max(stretches, key=len)
+
+
+def _shows_a_pair(figures: list[Figure], single: list[bool]) -> bool:
+    since = None
+    for figure, is_single in zip(figures, single, strict=True):
+        if is_single or len(split_by_heads(figure)) < 2:
+            since = None
+        elif since is None:
+            since = figure.time
+        elif figure.time - since >= _PAIR_SECONDS:
+            return True
+    return False
 
 
 def _of_steady_bulk(figures: list[Figure]) -> list[Figure]:
