@@ -179,3 +179,16 @@ def test_methods_score_the_same_together_as_alone(cache):
     for method in ("flow", "tm", "mii", "gei+robust"):
         alone = score(cache, method).results
         assert [r.cmc for r in together if r.method == method] == [r.cmc for r in alone]
+
+
+def test_the_report_pictures_templates_of_varying_length(tree, tmp_path):
+    def widths(walk):
+        return walk.masks.sum(axis=(1, 2))
+
+    # The farthest is taken for the nearest, so that there are mistakes.
+    fastgait.register_method("widths", widths, distance=lambda a, b: 1 / (1 + abs(a.mean() - b.mean())))
+    build_cache(tree, tmp_path / "c.h5", methods="widths")
+    described = [
+        image["alt"] for image in Page(fastgait.report(tmp_path / "c.h5", tmp_path / "r.html")).images()
+    ]
+    assert any(text.startswith("chosen") and text.endswith("view 090") for text in described)

@@ -84,13 +84,12 @@ def _pictures(
         f"true: {mistake.person}{gallery_view}, rank {mistake.rank}": enrolled[owners == mistake.person],
         f"chosen: {mistake.chosen}{gallery_view}": enrolled[owners == mistake.chosen],
     }
-    return {
-        caption: _png(experiment.cache.templates(template, rows).mean(axis=0))
-        for caption, rows in shown.items()
-    }
+    return {caption: _png(experiment.cache.templates(template, rows)) for caption, rows in shown.items()}
 
 
-def _png(template: np.ndarray) -> bytes:
+def _png(templates: np.ndarray) -> bytes:
+    """Their mean. Templates of varying length have none, so the first stands for them."""
+    template = templates[0] if templates.dtype == object else templates.mean(axis=0)
     picture = io.BytesIO()
     imsave(picture, as_image(template), cmap="gray", format="png", metadata={"Software": "fastgait"})
     return picture.getvalue()
