@@ -30,6 +30,7 @@ LAYERS = [
     "clips",
     "experiments",
     "gallery",
+    "web",
     "reports",
     "cli",
 ]

@@ -13,7 +13,7 @@ import typer
 from .. import __version__
 from ..errors import FastgaitError
 from ..sources.addresses import is_address, refuse_address
-from . import data, models, people, results
+from . import data, models, people, results, serve
 from .console import say, show_logs
 
 app = typer.Typer(
@@ -70,6 +70,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "reject": people.reject,
     "rename": people.rename,
     "forget": people.forget,
+    "serve": serve.serve,
 }
 for _name, _command in _COMMANDS.items():
     app.command(_name)(_command)
