@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pytest
 
-from fastgait import FastgaitError, Gallery, Settings, build_cache, read_walks, register_method, score
+from fastgait import FastgaitError, Gallery, Settings, build_cache, read_walks, register_method, report, score
 from fastgait.methods import own
 from fastgait.methods.registry import METHODS
 from fastgait.store.cache import Cache
@@ -136,6 +136,8 @@ def test_templates_of_varying_length_are_cached_and_scored_by_their_distance(tre
         scores.embeddings("widths")
     with pytest.raises(FastgaitError, match="mean"):
         score(path, "widths", match="mean")
+    register_method("widths", widths, distance=lambda a, b: 1 / (1 + gap(a, b)), version="1")
+    assert "chosen: " in report(path, tmp_path / "r.html", methods="widths").read_text()
 
 
 def test_varying_templates_are_checked_repaired_and_carried(tree, path):
