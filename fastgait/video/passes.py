@@ -96,7 +96,7 @@ def _of_one_person(figures: list[Figure]) -> list[Figure]:
     single = [_is_one_person(figure) for figure in figures]
     if all(single):
         return figures
-    areas = np.log([max(np.count_nonzero(figure.crop > 127), 1) for figure in figures])
+    areas = np.log1p([np.count_nonzero(figure.crop > 127) for figure in figures])
     jumps = np.flatnonzero(np.abs(np.diff(areas)) > np.log(_PARTING)) + 1
     stretches: list[list[Figure]] = [[]]
     for start, end in pairwise([0, *jumps.tolist(), len(figures)]):
