@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from time import time as now
 from typing import Any
@@ -109,7 +109,8 @@ class Review:
         self._index: Index | None = None
         self._judge: _Judge | None = None
         self._owners: dict[str, str] = {}
-        self._grouped: tuple[list[str], list[int]] = ([], [])
+        self._labels: dict[int, int] = {}  # each pass's group, by its serial
+        self._grouping = threading.Lock()
         self.refresh()
         if self.problem:
             raise FastgaitError(self.problem)
@@ -182,18 +183,17 @@ class Review:
         """Unnamed passes grouped by their walks, and then the others by name."""
         with self._lock:
             self.refresh()
-            shown = [(held, held.name, held.as_json()) for held in self._held.values()]
-            unnamed = [held for held, name, _ in shown if name is None]
-            described = [held.described for held in unnamed]
-        # Grouping compares every pair, so new passes do not wait for it.
-        keys, grouped = [held.result.id for held in unnamed], self._grouped
-        if keys != grouped[0]:
-            spans = [(held.recording, held.result.frames) for held in unnamed]
-            grouped = self._grouped = keys, groups_of(described, spans)
-        labels = dict(zip(*grouped, strict=True))
-        found: dict[tuple[str, int], list[dict[str, Any]]] = {}
-        for held, name, plain in shown:
-            found.setdefault((name or "", labels.get(held.result.id, 0)), []).append(plain)
+            passes = [(replace(held), held.name, held.as_json()) for held in self._held.values()]
+        # Only a new unnamed pass regroups, so that naming one group does not rearrange the others.
+        # It compares every pair, and so has a lock of its own, which new passes do not wait for.
+        with self._grouping:
+            if any(name is None and held.serial not in self._labels for held, name, _ in passes):
+                spans = [(held.recording, held.result.frames) for held, _, _ in passes]
+                labels = groups_of([held.described for held, _, _ in passes], spans)
+                self._labels = dict(zip((held.serial for held, _, _ in passes), labels, strict=True))
+            found: dict[tuple[str, int], list[dict[str, Any]]] = {}
+            for held, name, plain in passes:
+                found.setdefault((name, 0) if name else ("", self._labels[held.serial]), []).append(plain)
         return [{"name": name or None, "passes": found[name, label]} for name, label in sorted(found)]
 
     def since(self, serial: int) -> tuple[list[dict[str, Any]], int]:

@@ -303,7 +303,7 @@ function groupActions(section) {
   const open = () => section.group.passes.filter((pass) => !pass.enrolled);
   const guess = !name && nearest(passes);
   const actions = [
-    !name && ["Name this group…", () => askToEnrol(open()), { className: "primary" }],
+    !name && ["Name group…", () => askToEnrol(open()), { className: "primary" }],
     guess && [`This is ${guess}`, () => enrolAtOnce(guess, open()), { title: "The nearest person, but too far to name" }],
     name && open().length && [`Enrol ${open().length} more…`, () => askToEnrol(open(), name)],
     ["Dismiss", () => dismiss(section.group.passes), { title: "Take these off the page. The gallery is not changed." }],
