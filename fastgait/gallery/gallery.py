@@ -57,7 +57,13 @@ class Gallery:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.path,)
 
+    def _current_index(self) -> Index | None:
+        index = self._remembered
+        return index if index and self.path.exists() and index.stamp == stamp_of(self.path) else None
+
     def _passes(self) -> list[Pass]:
+        if index := self._current_index():
+            return index.passes
         with open_gallery(self.path) as file:
             passes, outdated = file.passes, file.outdated
         if outdated:
@@ -67,12 +73,10 @@ class Gallery:
     def index(self) -> Index:
         """It is kept from call to call, until the file changes."""
         with self._indexing:
-            if not (
-                self._remembered and self.path.exists() and self._remembered.stamp == stamp_of(self.path)
-            ):
-                self._remembered = None
-                self._remembered = Index(self.path)
-            return self._remembered
+            if not (index := self._current_index()):
+                self._remembered = None  # its memory is freed before the next is read
+                index = self._remembered = Index(self.path)
+            return index
 
     def people(self) -> dict[str, int]:
         """Each name, with its number of passes."""

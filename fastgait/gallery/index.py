@@ -3,6 +3,8 @@
 import functools
 import logging
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -31,15 +33,11 @@ log = logging.getLogger("fastgait")
 
 class Index:
     def __init__(self, path: Path) -> None:
-        with open_gallery(path) as file:
-            stale = file.outdated or not Roster(path, file).is_described
-        if stale:
-            bring_up_to_date(path)
-        with open_gallery(path) as file:
-            roster = Roster(path, file)
-            if not roster.passes:
+        with _up_to_date(path) as roster:
+            if not (roster.passes and roster.file):
                 raise FastgaitError(f"{path} is empty. Add someone with `fastgait enroll NAME CLIP`.")
-            self.path, self.stamp, self.header, self.model = path, file.stamp, roster.header, roster.model
+            self.path, self.stamp, self.passes = path, roster.file.stamp, roster.passes
+            self.header, self.model = roster.header, roster.model
             self.namer = namer_of(roster, roster.descriptions())
         self._recognisers: dict[Any, Recogniser] = {}
         self._fitting = threading.Lock()
@@ -62,6 +60,17 @@ class Index:
         (distances,) = recogniser.compare(as_probes(method, [walk]))
         threshold = method_threshold(self.header, method) if threshold is None else threshold
         return naming.by_distance(recogniser.owners, distances, walk.seconds, threshold, top)
+
+
+@contextmanager
+def _up_to_date(path: Path) -> Iterator[Roster]:
+    with open_gallery(path) as file:
+        if not file.outdated and (roster := Roster(path, file)).is_described:
+            yield roster
+            return
+    bring_up_to_date(path)
+    with open_gallery(path) as file:
+        yield Roster(path, file)
 
 
 def namer_of(roster: Roster, passes: Descriptions) -> Namer:

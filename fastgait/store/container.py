@@ -48,6 +48,11 @@ def unpack(packed: Packed) -> NDArray[Any]:
     return np.frombuffer(zlib.decompress(packed.data, bufsize=size), dtype).reshape(shape)
 
 
+def _as_values(column: NDArray[Any]) -> list[Any]:
+    values: list[Any] = column.tolist()
+    return list(map(bytes.decode, values)) if column.dtype.kind == "S" else values
+
+
 def stamp_of(path: Path) -> tuple[int, int, int]:
     """It changes whenever the file is replaced."""
     status = path.stat()
@@ -134,8 +139,9 @@ class Reader:
         with self.checked():
             table = self.file[name]
             for start in range(0, len(table), _ROWS_AT_ONCE):
-                for row in table[start : start + _ROWS_AT_ONCE].tolist():
-                    yield tuple(value.decode() if isinstance(value, bytes) else value for value in row)
+                block = table[start : start + _ROWS_AT_ONCE]
+                columns = (block[name] for name in block.dtype.names)
+                yield from zip(*map(_as_values, columns), strict=True)
 
     def _dataset(self, feature: str) -> tuple[Any, NDArray[np.uint32], str]:
         if feature not in self._datasets:
