@@ -35,11 +35,11 @@ VERSION = 1  # raise it with every new fit: stored thresholds carry it
 TUNING_SUBJECTS = range(1, 63)
 # Each origin's share of a fit. Its trials divide that equally.
 SHARES = {"CASIA-B": 4, "KTH": 3, "CASIA-A": 1, "CASIA-C": 0.5, "Weizmann": 0.5, "phone": 0.5, "simulated": 2}
-# The close score is the mean of the network's regions and of the outline, at equal weight.
-CLOSE_WEIGHTS = {"crown": 0.6, "head": 0.6, "torso": 1.2, "legs": 1.6, "outline": 4.0}
+# The close score is half the outline, and half the network's regions that no coat reaches.
+CLOSE_WEIGHTS = {"crown": 1.0, "head": 0.2, "torso": 0.3, "legs": 2.5, "outline": 4.0}
 SPREAD_TERMS = "constant", "length", "view gap", "site gap"
 MARGIN_TERMS = "sideness", "coarseness"
-MOST_CLOSE_MARGIN = 1.5  # more would name more people in another place, and fewer in a coat
+MOST_CLOSE_MARGIN = 1.0  # more would name more people in another place, and fewer in a coat
 DISTORTED = "distorted", "half as wide"  # how those trials' names end
 RANGED = "length", "strangeness", "steadiness", "blockiness", "blur", "misfit"
 OUTLIERS = 0.005  # the share of an origin's passes that may lie beyond each end of a range
@@ -47,6 +47,7 @@ RIDGE = 0.01
 STRANGERS_A_MATCH = 10  # the ratio in a fit, which attends to the nearest strangers
 MOST_NAMED, MOST_NAMED_IF_POOR = 0.01, 0.02
 MOST_REFUSED, PAIRS_RIGHT = 0.02, 0.98
+MOST_APART = 0.6  # more would often refuse one person's passes from two places, or in two outfits
 PAIRS_A_TRIAL = 600
 
 
@@ -262,7 +263,7 @@ def fit_apart(rule, trials):
     """The highest score at which few people's passes from one camera are refused as two people's."""
     sides = [trial.enrolled for trial in trials]
     people = [side.passes[side.people == person] for side in sides for person in np.unique(side.people)]
-    for apart in np.arange(2, -2, -0.1).round(1).tolist():
+    for apart in np.arange(MOST_APART, -2, -0.1).round(1).tolist():
         rule.apart = apart
         if np.mean([clearly_different(passes, rule) is not None for passes in people]) <= MOST_REFUSED:
             return

@@ -6,7 +6,11 @@ import tarfile
 import numpy as np
 import pytest
 
+from bench import builtin, sites, trials
+from bench.templates import GALLERY
 from fastgait import build_cache, read_walks, score
+from fastgait.matchers import network
+from fastgait.recognition.rule import default_rule
 
 from .manual import hold, hold_results, rows
 from .realdata import DATA, kth_passes
@@ -57,32 +61,66 @@ def test_robust_and_gei_on_other_data_sets(archive, name, tmp_path):
 @pytest.fixture(scope="module")
 def three_views(tmp_path_factory):
     path = tmp_path_factory.mktemp("casia") / "views.h5"
-    return build_cache(
-        [DATA / "casia-b", DATA / "casia-b-oblique"], path, methods=["robust", "anyview"]
-    ).cache
+    return build_cache([DATA / "casia-b", DATA / "casia-b-oblique"], path, methods="anyview").cache
 
 
-def test_at_and_among_three_views(three_views):
-    at_one, among = rows("docs/anyview.md", "| View"), rows("docs/anyview.md", "Means")
+def test_anyview_at_three_views(three_views):
+    table = rows("docs/anyview.md", "| View")
     for view in (54, 90, 126):
-        published = [at_one[probes][view // 18][0] for probes in PROBE_SETS]
-        hold_results(score(three_views, "anyview", view=f"{view:03d}"), published)
-        hold_results(score(three_views, "robust", view=f"{view:03d}"), published)
-    for method, name in (
-        ("anyview", "anyview among 054, 090 and 126 alone"),
-        ("robust", "robust among those three"),
-    ):
-        hold_results(score(three_views, method, protocol="cross-view"), among[name][0])
+        built_in, fitted = (
+            [table[f"{name}, {probes}"][view // 18][0] for probes in PROBE_SETS]
+            for name in ("Built-in", "Fitted on the gallery")
+        )
+        hold_results(score(three_views, "anyview", view=f"{view:03d}"), fitted)
+        hold_results(score(three_views, model="builtin", view=f"{view:03d}"), built_in)
 
 
 @pytest.mark.skipif(not (DATA / "casia-b-all").is_dir(), reason="needs all 11 views")
 def test_across_eleven_views(tmp_path):
     cache = build_cache(DATA / "casia-b-all", tmp_path / "c.h5", methods=["robust", "anyview"]).cache
-    table = np.array(list(rows("docs/anyview.md", "Probe view").values()))[:, :, 0]
-    ours = score(cache, "anyview", protocol="cross-view")
-    hold([list(means.rank1.values()) for means in ours.probe_views], table[:, :11], 1000)
-    hold_results(ours, table[:, 11])
-    hold_results(score(cache, "robust", protocol="cross-view"), table[:, 12])
+    table = rows("docs/anyview.md", "Across 11 views")
+    for name, options in (
+        ("Built-in", {"model": "builtin"}),
+        ("Trained", {}),
+        ("robust, trained", {"methods": "robust"}),
+    ):
+        scores = score(cache, **{"methods": "anyview"} | options, protocol="cross-view")
+        hold_results(scores, np.ravel(table[name][:3]), probes=20)
+
+
+def test_the_built_in_model_across_casia_as_views():
+    table = rows("docs/anyview.md", "Gallery and probes")
+    for name, hits in builtin.casia_a(network.builtin(), sites.SOURCES["CASIA-A"]()):
+        hold([100 * hits.mean()], table[f"CASIA-A, {name}"][0], len(hits), probes=1)
+
+
+def strangers_and_own(enrolled, probes):
+    """With the shipped rule: the share of strangers named at the worst size, and of own people's normal walks."""
+    found = trials.outcomes(trials.Trial("", "", enrolled, probes), default_rule())
+    usual = found[~np.isin(found.takes.astype("U2"), ["bg", "cl"])]
+    return found.strangers_named(default_rule()).max(), usual.named(default_rule()).mean()
+
+
+def test_strangers_stay_unknown_among_people_who_set_nothing():
+    passes = sites.from_data_set(
+        *(
+            DATA / folder / f"{subject:03d}.tar.gz"
+            for folder in ("casia-b", "casia-b-oblique")
+            for subject in range(63, 125)
+        )
+    )
+    side, enrolled = trials.side_of(passes, None), np.isin(passes.takes, GALLERY)
+    for home, tried, least in (("090", "090", 0.9), ("054", "054", 0.9), ("090", "126", 0.25)):
+        strangers, own = strangers_and_own(
+            side[enrolled & (passes.scenes == home)], side[~enrolled & (passes.scenes == tried)]
+        )
+        assert strangers <= 0.01 and own >= least, (home, tried)
+
+
+def test_one_second_from_a_phone_names_its_person_and_no_other():
+    side = trials.side_of(sites.phone(), None)
+    strangers, own = strangers_and_own(side, side)
+    assert strangers == 0 and own >= 0.8
 
 
 def test_raw_frames_build_at_every_view_and_agree_with_pretreated_ones(casia_b, tmp_path):
@@ -107,3 +145,13 @@ def test_kth_passes_are_found_whole():
                 walk for walk in walks if first - 5 <= walk.numbers[0] and walk.numbers[-1] <= last + 5
             ]
             assert len(walk) > 0.3 * (last - first) and walk.is_side_view
+
+
+@pytest.mark.usefixtures("with_model")
+def test_kth_indoors_is_named_and_ranked_from_outdoors():
+    videos = sites.videos(sorted(DATA.glob("kth/*_d[14]_*.avi")), "person")
+    passes = sites.Passes.of(((name[6:8], name[17:19], take), walk) for name, take, walk in videos)
+    model, indoors, side = network.builtin(), passes.scenes == "d4", trials.side_of(passes, None)
+    assert builtin.hits(model, passes, model.embed(passes.templates), ~indoors, indoors).mean() >= 0.9
+    strangers, own = strangers_and_own(side[indoors], side[indoors])
+    assert strangers <= 0.01 and own >= 0.8 and strangers_and_own(side[~indoors], side[indoors])[0] <= 0.01

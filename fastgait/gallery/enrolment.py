@@ -106,7 +106,10 @@ def refuse_mistakes(name: str, roster: Roster) -> None:
                 f"{new.clip}: this walk clearly matches {other}, who is already enrolled. "
                 f"Nothing was added. If it is {name}, use --force."
             )
-    if pair := clearly_different(added, default_rule()):
+    # The passes of one video have already been held to the same clothes.
+    digests = np.array([new.entry.digest for new in roster.added])
+    one_video = (digests[:, None] == digests) & np.array([new.entry.grey for new in roster.added])
+    if pair := clearly_different(added, default_rule(), one_video):
         first, second = (
             f"{roster.added[index].clip} at frame {roster.added[index].entry.first_frame}" for index in pair
         )

@@ -12,6 +12,8 @@ from .rule import SAME_VIEW, Rule
 Mask = NDArray[np.bool_]
 _ROWS_AT_ONCE = 128
 _OTHER_VIEW_WEIGHT = 0.5  # of a pair from different views, which tells less
+_DRESSED_ALIKE = 0.8  # what like clothes add to a standard score: someone may hurry back through a clip
+_RAGGED = 0.5  # a strangeness above which bad masks alone can part one person's passes
 _USUAL_MEDIAN, _MOST_SHIFT = 0.5, 1.0  # of a pass's standard scores against strangers
 
 
@@ -60,10 +62,16 @@ def group(passes: Descriptions, rule: Rule, at_once: Mask | None = None) -> Labe
     return average_linkage(scores, covered * np.where(same_view, 1, _OTHER_VIEW_WEIGHT), rule.together)
 
 
-def clearly_different(passes: Descriptions, rule: Rule) -> tuple[int, int] | None:
-    """Two passes that cannot well be of one person, if any. Only passes from one view can show that."""
+def clearly_different(
+    passes: Descriptions, rule: Rule, dressed_alike: Mask | None = None
+) -> tuple[int, int] | None:
+    """Two passes that cannot well be of one person, if any. Only clean ones from one view can show it."""
     scores, covered, same_view = _scores(passes, rule)
+    clean = passes.quality("strangeness") < _RAGGED
+    covered &= np.outer(clean, clean)
     margins = scores - rule.apart
+    if dressed_alike is not None:
+        margins[dressed_alike] += _DRESSED_ALIKE
     groups = average_linkage(margins, covered & same_view, 0)
     apart = np.where(covered & same_view & (groups[:, None] != groups), margins, np.inf)
     first, second = np.unravel_index(apart.argmin(), apart.shape)
