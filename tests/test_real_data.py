@@ -95,7 +95,7 @@ def test_the_built_in_model_across_casia_as_views():
 
 
 def strangers_and_own(enrolled, probes):
-    """With the shipped rule: the share of strangers named at the worst size, and of own people's normal walks."""
+    """The shares that the shipped rule names: of strangers at the worst size, and of own normal walks."""
     found = trials.outcomes(trials.Trial("", "", enrolled, probes), default_rule())
     usual = found[~np.isin(found.takes.astype("U2"), ["bg", "cl"])]
     return found.strangers_named(default_rule()).max(), usual.named(default_rule()).mean()
