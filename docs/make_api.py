@@ -16,7 +16,7 @@ SECTIONS = {
     "Scoring": "score evaluate submission sweep report save figure Scores Scores.mean Scores.render "
     "Scores.probes Scores.distances Scores.embeddings",
     "Galleries": "install_models train Gallery Gallery.enroll Gallery.identify Gallery.watch Identification "
-    "passes Passes FoundPass Gallery.calibrate Calibration Gallery.people Gallery.clips "
+    "passes Passes FoundPass contact_sheet Gallery.calibrate Calibration Gallery.people Gallery.clips "
     "Gallery.missing_directions Gallery.reject Gallery.rename Gallery.forget",
     "Walks": "read_walks segment normalise_walk inspect measure Measures Walk Walk.masks Walk.linked "
     "Walk.period Walk.cycles Walk.measures Walk.weights Walk.average",

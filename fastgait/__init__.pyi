@@ -33,6 +33,7 @@ from .recognition.calibration import Calibration as Calibration
 from .reports.charts import figure as figure
 from .reports.report import report as report
 from .reports.saving import save as save
+from .reports.sheet import contact_sheet as contact_sheet
 from .reports.stages import inspect as inspect
 from .settings import Settings as Settings
 from .store.models import install_models as install_models

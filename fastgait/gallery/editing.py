@@ -62,7 +62,7 @@ def _settle_model(roster: Roster, name: str, rows: list[int], keep_model: bool) 
         roster.use_model(None, roster.path)
         logging.getLogger("fastgait").warning(
             "The gallery's trained model %s %s, so it was dropped, and the built-in one is used. "
-            "Its own file still holds them, if so. Give a model with `enroll --model` to use one again.",
+            "The model's own file is unchanged. To use a model again, give it with `enroll --model`.",
             "was trained on" if known else "may have been trained on",
             name,
         )

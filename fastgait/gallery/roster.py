@@ -131,7 +131,9 @@ class Roster:
     def description_signature(self) -> str:
         """Equal for descriptions that were made in the same way."""
         template, model = anyview.TEMPLATE.signature(GALLERY_SETTINGS), self.header.get("model", {})
-        return json.dumps([descriptions.VERSION, template, builtin().identity, model.get("id")])
+        return json.dumps(
+            [descriptions.VERSION, descriptions.QUALITIES, template, builtin().identity, model.get("id")]
+        )
 
     @property
     def is_described(self) -> bool:

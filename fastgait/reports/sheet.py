@@ -30,7 +30,7 @@ def contact_sheet(passes: Passes, out: PathLike) -> Path:
         out: a .png file, which is returned.
 
     Example:
-        contact_sheet(fastgait.passes(["walk1.mp4", "walk2.mp4"]), "passes.png")
+        fastgait.contact_sheet(fastgait.passes(["walk1.mp4", "walk2.mp4"]), "passes.png")
     """
     path = Path(out)
     check_name(path, ".png")
