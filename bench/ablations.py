@@ -27,7 +27,6 @@ DEPARTURES = {
     "`--still-below 1`": (Settings(still_below=1), {}),
     "`--flow-quality accurate`": (Settings(flow_quality="accurate"), {}),
     "`--match nearest`": (Settings(), {"match": "nearest"}),
-    "body, cycles, 1 and accurate together": (Settings("body", "cycles", 160, "accurate", 1), {}),
 }
 (ROBUST,) = robust.METHOD.parts
 PARTS = {

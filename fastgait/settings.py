@@ -1,14 +1,15 @@
 """The choices that shape a template."""
 
 import os
-from dataclasses import dataclass
-from typing import Literal, get_args
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, get_args
 
 from .errors import FastgaitError
 
 PathLike = str | os.PathLike[str]
 Centre = Literal["head", "body"]
 Frames = Literal["balanced", "all", "cycles", "each-cycle"]
+Procedure = Literal["ours", "papers"]
 Quality = Literal["fast", "accurate"]
 SegmenterName = Literal["person", "background"]
 PERSON, BACKGROUND = get_args(SegmenterName)
@@ -30,9 +31,12 @@ class Settings:
         psi_threshold: `prw-gei` removes pixels whose scaled Ψ exceeds this, in 1..255.
         flow_quality: passed to `optical_flow`.
         still_below: `flow` counts slower motion as still, in pixels a frame at 25 fps. The paper uses 1.
+        procedure: whose steps are taken where there is no other setting: "ours" or the "papers"'. It covers
+            each frame's box, the period, `prw-gei`'s equations and the matching. `build_cache`'s
+            `as_published` sets it, with the papers' value for each setting above.
 
     Example:
-        papers = fastgait.Settings(centre="body", frames="cycles", flow_quality="accurate", still_below=1)
+        settings = fastgait.Settings(centre="body", frames="cycles")
     """
 
     centre: Centre = "head"
@@ -40,9 +44,11 @@ class Settings:
     psi_threshold: int = 160
     flow_quality: Quality = "fast"
     still_below: float = 1.5
+    procedure: Procedure = "ours"
 
     def __post_init__(self) -> None:
-        for name, choices in (("centre", Centre), ("frames", Frames), ("flow_quality", Quality)):
+        named = {"centre": Centre, "frames": Frames, "flow_quality": Quality, "procedure": Procedure}
+        for name, choices in named.items():
             if getattr(self, name) not in get_args(choices):
                 raise FastgaitError(f"{name} must be one of {', '.join(get_args(choices))}.")
         if not 1 <= self.psi_threshold <= 255:
@@ -53,6 +59,15 @@ class Settings:
         object.__setattr__(self, "still_below", float(self.still_below))
 
 
+def as_stored(settings: Settings) -> dict[str, Any]:
+    """As headers and signatures hold them. They name the procedure only if it is the papers'."""
+    values = asdict(settings)
+    if settings.procedure == "ours":
+        del values["procedure"]
+    return values
+
+
+AS_PUBLISHED = Settings("body", "cycles", 160, "accurate", still_below=1, procedure="papers")
 # These never change, because a gallery cannot make every template that it holds again.
 GALLERY_SETTINGS = Settings(still_below=1)
 

@@ -11,6 +11,7 @@ import pytest
 
 from fastgait import FastgaitError, Settings, build_cache, register_method, score
 from fastgait.methods.method import Template
+from fastgait.settings import as_stored
 from fastgait.store import journal
 from fastgait.store.cache import Cache
 from fastgait.store.files import beside, sole_writer
@@ -36,7 +37,7 @@ def test_the_cache_is_small_private_and_plain_hdf5(walkers, path):
     assert path.stat().st_size < 80 * 64_000 and stat.S_IMODE(path.stat().st_mode) == 0o600
     with h5py.File(path) as file:
         assert file.attrs["format_version"] == 2
-        assert json.loads(file.attrs["header"])["settings"] == vars(Settings())
+        assert json.loads(file.attrs["header"])["settings"] == as_stored(Settings())
         assert file["templates/prw-gei"].shape == (80, 128, 100) and file["templates/mii"].shape == (
             80,
             128,

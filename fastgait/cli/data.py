@@ -33,6 +33,14 @@ def build_cache(
     ] = None,
     jobs: Annotated[int | None, Option(metavar="N", help="Threads. Default: one a core.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    as_published: Annotated[
+        bool | None,
+        Option(
+            "--as-published/--with-defaults",
+            help="Follow the two papers in every step, as `score` then does; or go back to our settings.",
+            show_default=False,
+        ),
+    ] = None,
     centre: Annotated[
         Centre | None, Option(help="What goes on the middle column; the papers use the body. Default: head.")
     ] = None,
@@ -74,6 +82,7 @@ def build_cache(
     Examples:
       fastgait build-cache casia-b/
       fastgait build-cache GaitDatasetB-silh.zip --view 090 --method all
+      fastgait build-cache casia-b/ --as-published --cache papers.h5
       fastgait build-cache my-clips.csv --cache mine.h5
       fastgait build-cache --drop-method flow
     """
@@ -95,6 +104,7 @@ def build_cache(
             dataset=dataset,
             datasets_file=datasets,
             settings={name: value for name, value in chosen.items() if value is not None},
+            as_published=as_published,
             segmenter=segmenter,
             same_people=same_people,
             drop_roots=drop_root or (),

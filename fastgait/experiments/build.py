@@ -14,7 +14,7 @@ from typing import Any
 from ..clips.segmenters import Choice, SegmenterChoice
 from ..errors import FastgaitError, UnreadableError
 from ..methods.registry import expand_methods
-from ..settings import DEFAULT_CACHE, PathLike, Settings
+from ..settings import AS_PUBLISHED, DEFAULT_CACHE, PathLike, Settings
 from ..sources.clips import Clip, Label
 from ..sources.discover import Source, absolute
 from ..store.cache import Cache
@@ -68,6 +68,7 @@ def build_cache(
     dataset: str | None = None,
     datasets_file: PathLike | None = None,
     settings: Settings | Mapping[str, Any] | None = None,
+    as_published: bool | None = None,
     segmenter: SegmenterChoice = None,
     same_people: bool = False,
     drop_roots: PathLike | Iterable[PathLike] = (),
@@ -90,6 +91,9 @@ def build_cache(
         dataset: the layout. Default: recognised from the paths.
         datasets_file: your own layouts and protocols.
         settings: all of them, or some in a dict. Default: the cache's.
+        as_published: follow the two papers in every step that they state, as `score` then does too. The
+            default methods are then gei, prw-gei and flow. False returns a cache to the default settings.
+            A dict of `settings` changes either.
         segmenter: as in `read_walks`. Default: the cache's, or the best at hand.
         same_people: take subjects with the same number under different roots as one person.
         drop_roots, drop_views, drop_methods: what to remove from the cache.
@@ -102,6 +106,10 @@ def build_cache(
     """
     check_jobs(jobs)
     chosen = asdict(settings) if isinstance(settings, Settings) else settings or {}
+    if as_published is not None:
+        if isinstance(settings, Settings):
+            raise FastgaitError("With as_published, give the settings that are to differ in a dict.")
+        chosen = {**asdict(AS_PUBLISHED if as_published else Settings()), **chosen}
     plan = Plan(
         sorted(set(map(absolute, listed(roots)))),
         expand_methods(listed(methods)),

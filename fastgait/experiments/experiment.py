@@ -12,9 +12,11 @@ from ..evaluation.tally import Trial
 from ..matchers.algebra import Floats, Rows
 from ..matchers.plain import Plain
 from ..methods.method import Method, Part, Template, fused
+from ..methods.published import PublishedMatching
 from ..methods.registry import METHODS, expand_methods
 from ..recognition.recogniser import Match, Recogniser
 from ..recognition.samples import Reader, Samples
+from ..settings import Settings
 from ..store.cache import Cache
 
 
@@ -38,7 +40,9 @@ class Experiment:
             self.training if np.array_equal(g.rows, split.train) else self._samples(g.rows)
             for g in split.galleries
         ]
+        self.settings = Settings(**cache.header["settings"])
         self._unregistered: dict[str, Method] = {}
+        self._as_published = PublishedMatching()
 
     def _samples(self, rows: Rows) -> Samples:
         return Samples(
@@ -66,7 +70,11 @@ class Experiment:
 
     def method(self, name: str) -> Method:
         """One method, or a fusion such as "gei+flow"."""
-        return fused([self._single(part) for part in name.split("+")])
+        return self.following_cache(fused([self._single(part) for part in name.split("+")]))
+
+    def following_cache(self, method: Method) -> Method:
+        """Templates that were made by the papers' procedure are matched by it too."""
+        return self._as_published(method) if self.settings.procedure == "papers" else method
 
     def _single(self, name: str) -> Method:
         cache = self.cache

@@ -5,7 +5,7 @@ import logging
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -16,8 +16,8 @@ import msgspec
 from ..clips.segmenters import SegmenterChoice, default_segmenter
 from ..errors import FastgaitError, UnreadableError
 from ..methods.method import Template
-from ..methods.registry import DEFAULT_METHODS, METHODS, templates_for
-from ..settings import PERSON, Settings
+from ..methods.registry import DEFAULT_METHODS, METHODS, PAPERS_METHODS, templates_for
+from ..settings import PERSON, Settings, as_stored
 from ..sources.clips import Clip, Label, same_view
 from ..sources.datasets import Dataset, choose_dataset, load_datasets
 from ..sources.discover import Source, discover, stamp_of
@@ -78,8 +78,9 @@ class Plan:
                 "Give a data set's folder, archive or CSV manifest. There is no cache to change yet."
             )
         self.settings = Settings(**{**(old.header["settings"] if old else {}), **self.chosen_settings})
+        usual_methods = PAPERS_METHODS if self.settings.procedure == "papers" else DEFAULT_METHODS
         if not old:
-            self.methods = self.methods or list(DEFAULT_METHODS)
+            self.methods = self.methods or list(usual_methods)
             return
         header, held_roots = old.header, list(map(Path, old.header["roots"]))
         _check_drops(drops, old)
@@ -100,7 +101,7 @@ class Plan:
         self.views = (
             sorted({*self.views, *header["views"]}) if header["views"] and (self.views or keeps_views) else []
         )
-        asked = self.methods or (() if only_changes or self.unseen_roots else DEFAULT_METHODS)
+        asked = self.methods or (() if only_changes or self.unseen_roots else usual_methods)
         kept = [name for name in header["methods"] if name not in drops.methods]
         self.methods = [name for name in METHODS if name in asked or name in kept]
         self.carried = {name: old.signatures[name] for name in kept if name not in METHODS}
@@ -230,7 +231,7 @@ class Plan:
         return {
             "dataset": msgspec.to_builtins(self.dataset),
             "named_layout": self._named_layout,
-            "settings": asdict(self.settings),
+            "settings": as_stored(self.settings),
             "methods": [*self.methods, *self.carried],
             "segmenter": None if callable(self.segmenter) else self.segmenter,
             "views": self.views,

@@ -19,9 +19,10 @@ from ..evaluation.tally import Tally, Trial
 from ..matchers.algebra import Floats, Rows
 from ..methods import anyview, flow, prw_gei
 from ..methods.method import Method
+from ..methods.published import departures
 from ..methods.registry import METHODS
 from ..recognition.recogniser import Match
-from ..settings import DEFAULT_CACHE, PathLike
+from ..settings import DEFAULT_CACHE, PathLike, Settings
 from ..store.cache import Cache
 from ..text import counted
 from ..threads import side_by_side
@@ -121,7 +122,7 @@ class Study:
         default = (flow if parameter == "lambda" else prw_gei).METHOD
         # The stack stands in for the method's own template, which the cache then need not hold.
         chosen = (
-            default
+            self.experiment.following_cache(default)
             if parameter == "psi" and method in (None, default.name)
             else self.experiment.method(method or default.name)
         )
@@ -206,6 +207,7 @@ def study(
             part.notices += _seen_in_training(loaded, dataset.name, part)
         if part.protocol.pooled and part.protocol.cross_view and (match or part.protocol.match) != "nearest":
             raise FastgaitError(f"{part.name} leaves out single gallery walks, so it needs --match nearest.")
+        part.notices += _as_published(Settings(**opened.header["settings"]), fusion_lambda, match, dimension)
         settings = {
             **summary.described(part, dataset, listed, subjects, match),
             "built_by": opened.header["fastgait"],
@@ -215,6 +217,27 @@ def study(
             **({"model": Path(model).name} if model else {}),
         }
         yield Study(Experiment(opened, part, match, dimension, pretrained), fusion_lambda, settings, options)
+
+
+def _as_published(
+    settings: Settings, fusion_lambda: float, match: Match | None, dimension: int | None
+) -> list[str]:
+    """Says that the papers were followed, and what the user chose otherwise."""
+    if settings.procedure != "papers":
+        return []
+    changed = departures(settings)
+    if fusion_lambda != 0.5:
+        changed["λ"] = fusion_lambda
+    if match == "nearest":
+        changed["match"] = match
+    if dimension:
+        changed["dimension"] = dimension
+    exceptions = ", ".join(f"{name} = {value}" for name, value in changed.items())
+    return [
+        f"Made and matched as published, but for {exceptions}."
+        if changed
+        else "Made and matched as published."
+    ]
 
 
 def _seen_in_training(model: Model, dataset: str, part: Split) -> list[str]:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from ..errors import FastgaitError
 from ..methods import anyview
 from ..methods.method import Template
 from ..methods.registry import DEFAULT_METHODS, templates_for
-from ..settings import GALLERY_SETTINGS
+from ..settings import GALLERY_SETTINGS, as_stored
 from ..store.container import Packed, pack, writing
 from ..store.files import sole_writer
 from ..store.gallery import GalleryWriter
@@ -54,7 +53,7 @@ def write(roster: Roster) -> None:
     )
     described = vars(roster.descriptions()) if roster.passes else {}
     header = roster.header | {
-        "settings": asdict(GALLERY_SETTINGS),
+        "settings": as_stored(GALLERY_SETTINGS),
         "descriptions": roster.description_signature,
     }
     with writing(roster.path, "gallery", header, file, copy=grown) as writer:

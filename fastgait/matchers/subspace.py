@@ -44,11 +44,11 @@ def _orthonormal(columns: Floats) -> Floats:
     return columns @ (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
 
 
-def discriminants(scores: Floats, labels: Labels) -> Floats:
+def discriminants(scores: Floats, labels: Labels, ample: float = 1.5) -> Floats:
     """LDA's directions, scaled to unit within-class variance.
 
-    The within-class scatter is shrunk toward a sphere when there are too few repeated walks to estimate
-    it. With one walk a person it is a sphere, and matching is plain.
+    The within-class scatter is shrunk toward a sphere when there are fewer than `ample` repeated walks for
+    each dimension. With one walk a person it is a sphere, and matching is plain.
     """
     scores = scores.astype(np.float64)
     means, dimension = class_means(scores, labels), scores.shape[1]
@@ -56,7 +56,7 @@ def discriminants(scores: Floats, labels: Labels) -> Floats:
         return np.eye(dimension, dtype=np.float32)
     residuals, freedom = scores - means[labels], len(scores) - len(means)
     within = residuals.T @ residuals / max(freedom, 1)
-    shrinkage = max(1 - freedom / (1.5 * dimension), 1e-6)
+    shrinkage = max(1 - freedom / (ample * dimension), 1e-6)
     sphere = max(np.trace(within), 1e-6 * np.square(scores).sum() / len(scores)) / dimension
     whitening = np.linalg.inv(
         np.linalg.cholesky((1 - shrinkage) * within + shrinkage * sphere * np.eye(dimension))
@@ -87,8 +87,11 @@ class Subspace(Matcher):
         centred -= self.mean_
         most = self.dimension or default_dimension(len(flat), int(self._labels.max()) + 1)
         self.axes_, self._scores = principal_axes(centred, most)
-        self.discriminants_ = discriminants(self._scores, self._labels)
+        self.discriminants_ = self._discriminants(self._scores)
         return self
+
+    def _discriminants(self, scores: Floats) -> Floats:
+        return discriminants(scores, self._labels)
 
     def training_embedding(self) -> Floats:
         return self._scores
@@ -109,8 +112,23 @@ class Subspace(Matcher):
 
     def narrow(self, dimension: int) -> None:
         """Use only this many of the fitted principal components. Embeddings stay as they are."""
-        self.discriminants_ = discriminants(self._scores[:, :dimension], self._labels)
+        self.discriminants_ = self._discriminants(self._scores[:, :dimension])
 
     def projection(self) -> tuple[NDArray[np.intp], Floats]:
         """The pixels used, and the matrix that takes their differences into LDA's space."""
         return self.varying_, self.axes_ @ self.discriminants_
+
+
+@dataclass(eq=False)
+class PublishedSubspace(Subspace):
+    """The PRW paper's equations 6 to 11: LDA's eigenvectors, each of unit length, and Euclidean distance.
+
+    The within-class scatter is shrunk only where it is singular, so that the equations have no answer.
+    """
+
+    def _discriminants(self, scores: Floats) -> Floats:
+        whitening = discriminants(scores, self._labels, ample=1).astype(np.float64)
+        # Where the within-class scatter is a sphere, equation 9 asks for the between-class one's axes.
+        means = class_means(scores @ whitening, self._labels)[self._labels]
+        vectors = whitening @ np.linalg.eigh(means.T @ means)[1]
+        return unit(vectors.T).T.astype(np.float32)

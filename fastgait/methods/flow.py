@@ -21,7 +21,7 @@ def figures(walk: Walk, start: int, stop: int) -> Image:
 
 
 def _descriptors(walk: Walk) -> Image:
-    weights = walk.pair_weights()
+    weights = walk.pair_weights("burg" if walk.settings.procedure == "papers" else None)
     floors = np.diff(walk.times) * FRAME_RATE * walk.settings.still_below
     total = np.zeros((len(_NAMES), HEIGHT, FLOW_WIDTH), np.float32)
     for pairs in walk.stretches():

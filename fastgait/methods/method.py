@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import FastgaitError
 from ..matchers.matcher import Matcher
 from ..matchers.subspace import Subspace
-from ..settings import Settings
+from ..settings import Settings, as_stored
 from ..sources.clips import Label
 from ..walks.walk import Walk
 
@@ -39,7 +39,8 @@ class Template:
 
     def signature(self, settings: Settings) -> str:
         """Equal for templates that were made in the same way."""
-        used = {k: v for k, v in asdict(settings).items() if k in ("centre", "frames", *self.depends_on)}
+        shaping = "centre", "frames", "procedure", *self.depends_on
+        used = {name: value for name, value in as_stored(settings).items() if name in shaping}
         return json.dumps({"algorithms": self.version, **used})
 
     def changed_since(self, signature: str) -> bool:

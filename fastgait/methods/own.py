@@ -6,7 +6,7 @@ import logging
 import secrets
 import zlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import FastgaitError
 from ..matchers.own import as_objects
-from ..settings import FRAME_RATE, Settings
+from ..settings import FRAME_RATE, Settings, as_stored
 from ..sources.clips import Label
 from ..walks.walk import Walk
 from .method import Template
@@ -53,7 +53,7 @@ class OwnTemplate(Template):
         return np.array(templates)
 
     def signature(self, settings: Settings) -> str:
-        made = {**asdict(settings), "version": self.label, "matcher": self.matcher, "varying": self.varying}
+        made = {**as_stored(settings), "version": self.label, "matcher": self.matcher, "varying": self.varying}
         if not self.label:
             made["function"] = self.function_token
         # Templates are stored by their clip's content, which a new label does not change.

@@ -54,6 +54,7 @@ METHODS = {
     )
 }
 DEFAULT_METHODS = tuple(module.METHOD.name for module in (gei, prw_gei, flow, robust))
+PAPERS_METHODS = tuple(module.METHOD.name for module in (gei, prw_gei, flow))
 _BUILT_IN = frozenset({"all", *METHODS, *(t.name for method in METHODS.values() for t in method.templates)})
 
 

@@ -17,6 +17,7 @@ Estimator = Literal["minima", "burg"]
 
 _SHORTEST_STEP, _LONGEST_STEP = 0.32, 1.0  # that the papers' estimators look for
 _USUAL_STEP = 0.53
+USUAL_CYCLE, LONGEST_CYCLE = 2 * _USUAL_STEP, 2 * _LONGEST_STEP
 _UNRELATED_FRAMES = 0.95  # the change between frames over that between any two
 _TICK = 0.04
 _BURG_MEMORY = 0.4
@@ -36,7 +37,7 @@ def step_minima(times: Series, signal: Series, period: float | None = None) -> S
 
     Smoothing and spacing follow the cycle's `period`, or else a usual one.
     """
-    tick = _TICK * period / (2 * _USUAL_STEP) if period else _TICK
+    tick = _TICK * period / USUAL_CYCLE if period else _TICK
     ticks, values = _on_a_clock(times, signal, tick)
     smooth = np.convolve(values.take(np.arange(-2, values.size + 2), mode="clip"), _BINOMIAL, mode="valid")
     before, own, after = smooth[:-2], smooth[1:-1], smooth[2:]

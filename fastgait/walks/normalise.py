@@ -45,7 +45,7 @@ def normalise(
         return None
     tops, heights = np.array([f.top for f in figures]), np.array([f.height for f in figures], float)
     above = below = np.zeros(len(figures))
-    if not cropped:
+    if not cropped and settings.procedure == "ours":
         above, below = _repairs(tops, heights), _repairs(tops + heights, heights)
     centres = np.array([getattr(figure, settings.centre) for figure in figures])
     spacing = np.maximum(heights + below - above, _SHORTEST_FIGURE) / HEIGHT

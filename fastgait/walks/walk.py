@@ -129,8 +129,12 @@ class Walk:
         """The length of a gait cycle in seconds, if one shows.
 
         The `estimator` "minima" is the PRW paper's own, and "burg" the flow paper's. Both are less exact.
+        Under the papers' procedure the default is "minima".
         """
-        return self.shared(_period, estimator)
+        return self.shared(_period, self._chosen(estimator))
+
+    def _chosen(self, estimator: Estimator | None) -> Estimator | None:
+        return estimator or ("minima" if self.settings.procedure == "papers" else None)
 
     def measures(self, height: float | None = None) -> Measures:
         """Cadence, step times, stride and speed. `height` is the person's, in metres."""
@@ -168,7 +172,7 @@ class Walk:
 
     def weights(self, estimator: Estimator | None = None) -> NDArray[np.float64]:
         """(T,): each frame's share of a template, as `settings.frames` and the period's `estimator` ask."""
-        return self.shared(_weights, estimator)
+        return self.shared(_weights, self._chosen(estimator))
 
     def pair_weights(self, estimator: Estimator | None = None) -> NDArray[np.float64]:
         """The same for each pair of consecutive frames: 0 across a gap, and all 0 if no pair is linked."""
