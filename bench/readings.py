@@ -48,9 +48,14 @@ def centred(frames, middles):
     return kernels.redraw(list(frames), placements, HEIGHT, WIDTH)
 
 
+def redrawn(walk, frames, method):
+    """With centre="head", `flow` does not centre the frames again."""
+    return templates(replace(walk, silhouettes=frames, settings=replace(SETTINGS, centre="head")), method)
+
+
 def centred_on(middle, walk, method):
     frames = centred(walk.silhouettes, map(middle, walk.silhouettes))
-    return templates(replace(walk, silhouettes=frames), method)
+    return redrawn(walk, frames, method)
 
 
 def stretched(walk, method):
@@ -59,7 +64,7 @@ def stretched(walk, method):
         lit = lit_columns(frame)
         box = Image.fromarray(frame[:, lit[0] : lit[-1] + 1])
         frames.append(np.asarray(box.resize((WIDTHS[method], HEIGHT), Image.Resampling.BILINEAR)))
-    return templates(replace(walk, silhouettes=centred(frames, map(centroid, frames))), method)
+    return redrawn(walk, centred(frames, map(centroid, frames)), method)
 
 
 def prw_with(walk, method, in_steps=True, summed=True, centre_after=False):
@@ -77,6 +82,7 @@ def as_published(walk, method):
 READINGS = {
     "as published": {},
     "the box stretched to the full width": {"make": stretched},
+    "the whole figure's centroid": {"make": partial(centred_on, centroid), "only": "flow"},
     "the upper half's centroid": {"make": partial(centred_on, partial(centroid, rows=HEIGHT // 2))},
     "U by equation 3": {"make": partial(prw_with, in_steps=False), "only": "prw-gei"},
     "LDA's vectors whitened": {"matcher": Subspace()},
@@ -84,7 +90,10 @@ READINGS = {
     "*the nearest walk*": {"match": "nearest"},
     "*equation 5 as a mean*": {"make": partial(prw_with, summed=False), "only": "prw-gei"},
     "*whitened, and compared by angle*": {"matcher": Subspace(by_angle=True)},
-    "*centred on the box's middle*": {"make": partial(centred_on, lambda f: lit_columns(f)[[0, -1]].mean())},
+    "*centred on the box's middle*": {
+        "make": partial(centred_on, lambda f: lit_columns(f)[[0, -1]].mean()),
+        "only": "prw-gei",
+    },
     "*centred after Ψ has cut the figure*": {"make": partial(prw_with, centre_after=True), "only": "prw-gei"},
     "*centred on the head*": {"make": partial(centred_on, partial(centroid, rows=HEIGHT // 8))},
 }

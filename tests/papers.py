@@ -68,12 +68,18 @@ def prw_gei(masks):
     return (silhouettes & (references.psi(steps) <= 160)).mean(axis=0) * period
 
 
+def on_the_box(frame):
+    columns = np.nonzero(frame > 127)[1]
+    shift = (WIDTH - 1 - columns.min() - columns.max()) / 2
+    return np.floor(ndimage.shift(frame.astype(float), (0, shift), order=1) + 0.5).astype(np.uint8)
+
+
 def motion_descriptors(masks, optical_flow):
     """The flow paper's section 2: the MII, and the MDIs for right, left and up."""
     frames = normalised(masks)
     used = whole_cycles(len(frames), period_by_maximum_entropy(lower_half(frames)))
     margin = (WIDTH - FLOW_WIDTH) // 2
-    figures = frames[used[0] : used[-1] + 2, :, margin:-margin]
+    figures = np.array([on_the_box(frame) for frame in frames[used[0] : used[-1] + 2]])[:, :, margin:-margin]
     inside, pairs = (figures[:-1] > 127) | (figures[1:] > 127), len(figures) - 1
     return references.histograms(optical_flow(figures), inside, np.full(pairs, 1 / pairs), np.ones(pairs))[:4]
 

@@ -26,7 +26,7 @@ from ..errors import FastgaitError
 from ..evaluation.partition import read_partition
 from ..evaluation.splits import Labels, Rows, checked_protocol, split
 from ..methods.method import Template
-from ..settings import PathLike, Settings
+from ..settings import PathLike, Settings, as_stored
 from ..sources.discover import absolute
 from ..store.cache import Cache
 from ..store.files import sole_writer
@@ -43,7 +43,7 @@ _WAIT_SECONDS = 86_400  # each process of a training run may ask for the same fi
 
 class _WholeWalk(Template):
     def signature(self, settings: Settings) -> str:
-        return json.dumps({"algorithms": self.version, **asdict(settings), "varying": True})
+        return json.dumps({"algorithms": self.version, **as_stored(settings), "varying": True})
 
 
 _WALKS = _WholeWalk("whole walks", as_bytes, compressed=False)  # no method's name has a space

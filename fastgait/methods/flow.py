@@ -7,6 +7,7 @@ import numpy as np
 from .. import kernels
 from ..matchers.subspace import Subspace
 from ..settings import FLOW_WIDTH, FRAME_RATE, HEIGHT, WIDTH
+from ..walks.normalise import centred_on_box
 from ..walks.walk import Walk
 from .levels import Image, to_levels
 from .method import Method, Part, Template
@@ -21,7 +22,11 @@ def figures(walk: Walk, start: int, stop: int) -> Image:
 
 
 def _descriptors(walk: Walk) -> Image:
-    weights = walk.pair_weights("burg" if walk.settings.procedure == "papers" else None)
+    as_published = walk.settings.procedure == "papers"
+    weights = walk.pair_weights("burg" if as_published else None)
+    if as_published and walk.settings.centre == "body":
+        # This paper names no centroid. Of the whole body's middles, the box's did best.
+        walk = centred_on_box(walk)
     floors = np.diff(walk.times) * FRAME_RATE * walk.settings.still_below
     total = np.zeros((len(_NAMES), HEIGHT, FLOW_WIDTH), np.float32)
     for pairs in walk.stretches():

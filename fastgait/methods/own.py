@@ -53,7 +53,12 @@ class OwnTemplate(Template):
         return np.array(templates)
 
     def signature(self, settings: Settings) -> str:
-        made = {**as_stored(settings), "version": self.label, "matcher": self.matcher, "varying": self.varying}
+        made = {
+            **as_stored(settings),
+            "version": self.label,
+            "matcher": self.matcher,
+            "varying": self.varying,
+        }
         if not self.label:
             made["function"] = self.function_token
         # Templates are stored by their clip's content, which a new label does not change.

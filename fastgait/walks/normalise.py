@@ -1,5 +1,6 @@
 """Silhouettes to a Walk: keep the person, skip spoiled frames, scale, centre and face left."""
 
+from dataclasses import replace
 from statistics import median, mode
 
 import numpy as np
@@ -79,6 +80,16 @@ def normalise(
         zoom * np.array([figure.place for figure in figures]) if not cropped else None,
         timed=slowing == 1,
     )
+
+
+def centred_on_box(walk: Walk) -> Walk:
+    """The same walk, with the middle of each frame's bounding box on the middle column."""
+    lit = walk.silhouettes.max(axis=1) > 127
+    shifts = (lit.argmax(axis=1) - lit[:, ::-1].argmax(axis=1)) / 2
+    placements = np.column_stack([np.zeros(len(walk)), shifts, np.ones(len(walk))])
+    silhouettes = kernels.redraw(list(walk.silhouettes), placements, HEIGHT, WIDTH)
+    grey = None if walk.grey is None else kernels.redraw(list(walk.grey), placements, HEIGHT, WIDTH)
+    return replace(walk, silhouettes=silhouettes, grey=grey)
 
 
 def usual_interval(figures: list[Figure]) -> float:
