@@ -33,6 +33,13 @@ def test_the_papers_methods(casia_b):
         assert [result.published for result in scores.results] == (theirs or [None] * 3)
 
 
+def test_the_prw_paper_as_published(tmp_path):
+    methods, table = ["gei", "prw-gei"], rows("docs/methods.md", "Rank-1, as published")
+    cache = build_cache(DATA / "casia-b", tmp_path / "c.h5", methods=methods, as_published=True).cache
+    for method in methods:
+        hold_results(score(cache, method), np.ravel(table[method][:3]))
+
+
 def test_the_default_methods_take_at_most_64_kb_a_sequence(tmp_path):
     summary = build_cache(sorted((DATA / "casia-b").glob("07*")), tmp_path / "c.h5")
     assert summary.cache.stat().st_size < summary.sequences * 64_000
