@@ -150,6 +150,7 @@ JOBS = {
     "build-cache --frames each-cycle": lambda g: build(g, "--method", "gei", "--frames", "each-cycle"),
     "export": lambda g: fastgait("export", g.root, "--out", g.fresh("exported")),
     "score --method anyview": lambda g: fastgait("score", "--cache", g.cache, "--method", "anyview"),
+    "score --model builtin": lambda g: fastgait("score", "--cache", g.cache, "--model", "builtin"),
     "report": lambda g: fastgait("report", "--cache", g.cache, "--out", g.fresh("r.html")),
     "train": lambda g: fastgait("train", "--cache", g.cache, "--out", g.fresh("trained.h5")),
     "evaluate": lambda g: fastgait("evaluate", g.embeddings[0], "--dataset", "casia-b"),
@@ -169,6 +170,8 @@ JOBS = {
     "forget --clip": lambda g: fastgait(
         "forget", "p1", "--clip", g.root / "001/nm-01/090", "--gallery", g.copy(g.gallery)
     ),
+    "rename": lambda g: fastgait("rename", "p1", "ana", "--gallery", g.copy(g.gallery)),
+    "passes": lambda g: fastgait("passes", *g.clips),
     "calibrate": lambda g: fastgait("calibrate", "--gallery", g.gallery),
     "measure": lambda g: fastgait("measure", *g.clips),
     "identify VIDEO": identify_video,
