@@ -80,9 +80,17 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_repeats_the_pages_figures():
-    headline = {name.partition(":")[0]: cells for name, cells in rows("README.md", "CASIA-B").items()}
+    def repeated(header):
+        return [np.ravel(cells).tolist() for cells in rows("README.md", header).values()]
+
+    defaults, as_published = (
+        rows("docs/methods.md", header) for header in ("| Method | nm", "as published | nm")
+    )
+    expected = []
     for method in ("prw-gei", "flow"):
-        assert headline[method][0] == rows("docs/methods.md", "Published")[method][0]
-    assert headline["robust"][0] == rows("docs/robust.md", "Probes")["CASIA-B 090, 124 subjects"][1]
-    across = rows("docs/anyview.md", "Probe view")
-    assert headline["anyview"][0] == [across[probe][11][0] for probe in ("nm", "bg", "cl")]
+        expected += [defaults[method][2], np.ravel(as_published[method][:3]).tolist(), defaults[method][0]]
+    robust = rows("docs/robust.md", "Probes")["CASIA-B 090, 124 subjects"][1]
+    assert repeated("From the side") == [*expected, robust]
+    across = rows("docs/anyview.md", "Across 11 views")
+    names = "Built-in", "Trained", "GaitGS"
+    assert repeated("Across 11 views") == [np.ravel(across[name][:3]).tolist() for name in names]

@@ -78,7 +78,7 @@ def test_a_version_1_gallery_is_migrated_once_or_else_in_memory(gallery):
     with sole_writer(gallery.path, 0):
         assert gallery.identify(PROBES["3"])[0].match == "three"
     assert gallery.path.read_bytes() == (RELEASED / "gallery-1.h5").read_bytes()
-    gallery.people()
+    Gallery(gallery.path).people()
     migrated = gallery.path.stat().st_ino
     Gallery(gallery.path).identify(PROBES["1"])
     with h5py.File(gallery.path) as file:
