@@ -2,9 +2,13 @@
 
 import multiprocessing
 import operator
+import os
 import pickle
 import shutil
+import subprocess
+import sys
 import tempfile
+import time
 from dataclasses import fields, replace
 
 import numpy as np
@@ -67,6 +71,25 @@ def test_other_processes_read_the_walks_and_the_last_part_deletes_them(tree, tmp
     assert list(tmp_path.glob("fastgait-walks-*"))
     del probes
     assert not list(tmp_path.glob("fastgait-walks-*"))
+
+
+def test_a_killed_process_leaves_no_walks(tree, tmp_path):
+    script = (
+        "import sys, fastgait; parts = fastgait.protocol_walks(sys.argv[1], 'same-view'); input('read\\n')"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script, tree],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+    ) as process:
+        process.stdout.readline()
+        (folder,) = tmp_path.glob("fastgait-walks-*")
+        process.kill()
+    deadline = time.monotonic() + 30
+    while folder.exists() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert not folder.exists()
 
 
 def test_kept_walks_follow_the_data_and_never_replace_a_cache(tree, tmp_path):

@@ -8,8 +8,6 @@ import json
 import logging
 import operator
 import os
-import shutil
-import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
@@ -30,6 +28,7 @@ from ..settings import PathLike, Settings, as_stored
 from ..sources.discover import absolute
 from ..store.cache import Cache
 from ..store.files import sole_writer
+from ..store.scratch import ScratchFolder
 from ..store.walks import as_bytes, from_bytes
 from ..text import counted
 from ..walks.walk import Walk
@@ -203,18 +202,16 @@ def protocol_walks(
 
 
 def _temporary_file() -> _File:
-    folder = Path(tempfile.mkdtemp(prefix="fastgait-walks-"))
-    file = _File(folder / "walks.h5")
-    weakref.finalize(file, _delete, folder, os.getpid(), file._opened)
+    folder = ScratchFolder("fastgait-walks-")
+    file = _File(folder.path / "walks.h5")
+    weakref.finalize(file, _delete, folder, file._opened)
     return file
 
 
-def _delete(folder: Path, owner: int, opened: dict[int, tuple[Cache, Settings]]) -> None:
-    """A forked worker leaves the folder to its parent. Windows cannot delete an open file."""
-    if os.getpid() == owner:
-        for cache, _ in opened.values():
-            cache.close()
-        shutil.rmtree(folder, ignore_errors=True)
+def _delete(folder: ScratchFolder, opened: dict[int, tuple[Cache, Settings]]) -> None:
+    if os.getpid() in opened:  # Windows cannot delete an open file
+        opened[os.getpid()][0].close()
+    folder.delete()
 
 
 def _warn_of_notes(cache: Cache) -> None:
