@@ -177,11 +177,13 @@ def test_twenty_clients_get_their_own_answers(site):
 
 
 def test_passes_are_bounded_in_number_and_age(tmp_path, monkeypatch):
-    review = Review(tmp_path / "g.h5", most=2, seconds=60)
-    added = [review.add("hall", walk_of(ANA, take), str(take))["id"] for take in (1, 2, 3)]
-    assert [one["id"] for one in review.since(0)[0]] == added[1:] and review.crowded_out == 1
+    review = Review(tmp_path / "g.h5", most=3, seconds=60)
+    review.gallery.enroll("ana", walk_of(ANA, 1))
+    passes = [(BEN, 1), (ANA, 1), (ANA, 2), (ANA, 3)]
+    stranger, _, *newest = (review.add("hall", walk_of(*one), str(one))["id"] for one in passes)
+    assert [one["id"] for one in review.since(0)[0]] == [stranger, *newest] and review.crowded_out == 1
     monkeypatch.setattr(review_module, "now", lambda: time.time() + 61)
-    assert review.groups() == [] and not list(tmp_path.iterdir())
+    assert review.groups() == []
 
 
 def test_a_damaged_gallery_is_reported_and_names_nobody(site):

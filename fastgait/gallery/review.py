@@ -11,7 +11,7 @@ from ..clips.reading import Reading
 from ..errors import FastgaitError
 from ..recognition.descriptions import Descriptions
 from ..recognition.naming import Verdict
-from ..settings import PathLike
+from ..settings import GALLERY_SETTINGS, PathLike
 from ..store.container import stamp_of
 from ..store.gallery import Pass
 from ..walks.walk import Walk
@@ -24,7 +24,7 @@ from .pictures import film_strip
 from .results import Identification, direction_of
 from .roster import describe_walks
 
-MOST_PASSES = 500
+MOST_PASSES = 200  # each takes about 150 kB, and grouping compares every pair
 LONGEST_SECONDS = 24 * 3600
 
 
@@ -80,8 +80,7 @@ class _ReviewedGallery(Gallery):
 
     def _read(self, clips: Any, *options: Any) -> list[tuple[Reading, list[Walk]]]:
         if isinstance(clips, Reading):
-            clips.skipped = self.skipped = []
-            return [(clips, sorted(self._walks(clips), key=lambda walk: walk.numbers[0]))]
+            return [(clips, sorted(clips.walks(GALLERY_SETTINGS), key=lambda walk: walk.numbers[0]))]
         return super()._read(clips, *options)
 
 
@@ -137,10 +136,16 @@ class Review:
             self._decide(new)
             self._held[result.id], self.serial = new, serial
             if len(self._held) > self.most:
-                del self._held[next(iter(self._held))]
-                self.crowded_out += 1
+                self._make_room()
             self.version += 1
             return new.as_json()
+
+    def _make_room(self) -> None:
+        """The more common kind loses its oldest, so that known people do not crowd out the unnamed."""
+        named = [key for key, held in self._held.items() if held.name]
+        unnamed = [key for key, held in self._held.items() if not held.name]
+        del self._held[max(named, unnamed, key=len)[0]]
+        self.crowded_out += 1
 
     def refresh(self) -> None:
         """Drop the passes that are too old, and follow the gallery's file, whoever changed it."""

@@ -276,8 +276,8 @@ function card(pass) {
   return element("div", { className: "card" },
     picture(pass),
     element("p", { className: "verdict" }),
-    element("p", { className: "faint", title: pass.direction }, `${when(pass)} · ${pass.direction}`),
-    element("p", { className: "faint", title: pass.clip }, pass.clip),
+    element("p", { className: "faint", title: pass.direction }, pass.direction),
+    element("p", { className: "faint", title: pass.clip }, `${when(pass)} · ${pass.clip}`),
     element("div", { className: "actions" },
       !pass.enrolled && button("Name…", () => askToEnrol([pass]), { ariaLabel: `Name the pass at ${when(pass)}` }),
       !pass.enrolled && button("✕", () => dismiss([pass]), { ariaLabel: `Dismiss the pass at ${when(pass)}`, title: "Dismiss" }),
@@ -329,7 +329,7 @@ function showGroups() {
   });
   const { passes, seconds } = review.limits;
   byId("limits").textContent =
-    `Passes stay in memory alone: the newest ${passes}, for up to ${seconds / 3600} hours. ` +
+    `Passes stay in memory alone: at most ${passes}, for up to ${seconds / 3600} hours. ` +
     (review.crowded_out ? `${countedPasses(review.crowded_out)} made way for newer ones.` : "");
 }
 
