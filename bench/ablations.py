@@ -67,7 +67,7 @@ def rates(walks, method, subjects, takes):
         gallery = walks.samples[seen & np.isin(walks.takes, takes)]
         recogniser = Recogniser(method).fit(gallery).enrol(gallery)
         hits[seen] = (
-            recogniser.people[recogniser.compare(walks.samples[seen]).argmin(axis=1)] == walks.subjects[seen]
+            recogniser.owners[recogniser.compare(walks.samples[seen]).argmin(axis=1)] == walks.subjects[seen]
         )
     return [100 * hits[among & walks.in_set(name)].mean() for name in PROBE_SETS]
 
