@@ -110,8 +110,11 @@ def _outlined(picture: NDArray[np.uint8], mask: NDArray[np.bool_]) -> bytes:
     picture = np.dstack([picture] * 3) if picture.ndim == 2 else picture.copy()
     edge = np.zeros_like(mask)
     # Video keeps colour at half size, so a line needs two pixels: one on each side of the edge.
-    for shift in (1, -1) if min(mask.shape) < 400 else (2, -2):
-        edge |= (mask != np.roll(mask, shift, 0)) | (mask != np.roll(mask, shift, 1))
+    shift = 1 if min(mask.shape) < 400 else 2
+    for lines, marks in ((mask, edge), (mask.T, edge.T)):
+        differs = lines[shift:] != lines[:-shift]
+        marks[shift:] |= differs
+        marks[:-shift] |= differs
     picture.reshape(-1, 3)[np.flatnonzero(edge)] = _OUTLINE
     packed = io.BytesIO()
     Image.fromarray(picture[: len(mask) // 2 * 2, : mask.shape[1] // 2 * 2]).save(packed, "JPEG", quality=92)
