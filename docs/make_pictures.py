@@ -1,10 +1,14 @@
 """Draw the manual's pictures, from simulated walkers: python -m docs.make_pictures"""
 
+import subprocess
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import av
 import numpy as np
 from matplotlib.figure import Figure
+from PIL import Image
 
 import fastgait
 from fastgait.simulation import Camera, Faults, Site, Walker
@@ -58,10 +62,27 @@ def crowd():
     figure.savefig(HERE / "simulation.png", dpi=90)
 
 
+def demo(folder):
+    """The demo's annotated clip, and the naming tutorial's contact sheet."""
+    for command in (
+        "demo --keep demo",
+        "passes demo/walker-1.mp4 demo/walker-2.mp4 --segmenter background --sheet passes.png",
+    ):
+        subprocess.run([sys.executable, "-m", "fastgait", *command.split()], cwd=folder, check=True)
+    Image.open(folder / "passes.png").save(HERE / "passes.png", optimize=True)
+    with av.open(str(folder / "demo/named.mp4")) as clip:
+        frames = [frame.to_image() for frame in clip.decode(video=0)][::2]
+    # One small palette for all frames, so that the still scene compresses away.
+    palette = Image.fromarray(np.vstack(frames[::10])).quantize(16, Image.Quantize.FASTOCTREE)
+    first, *others = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    first.save(HERE / "demo.gif", save_all=True, append_images=others, duration=80, loop=0)
+
+
 if __name__ == "__main__":
     crowd()
     with TemporaryDirectory() as scratch:
         overview(Path(scratch))
+        demo(Path(scratch))
         np.save(
             clip := Path(scratch, "simulated-bag.npy"),
             Walker(1, "bg-01", seed=SEED).silhouettes(60, (180, 400), height=130),

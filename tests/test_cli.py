@@ -10,9 +10,15 @@ from fastgait.methods.registry import DEFAULT_METHODS
 from .helpers import refusal, run
 
 
-def test_demo_runs_the_pipeline_and_leaves_nothing(tmp_path):
-    result = run("demo", "--people", 3, cwd=tmp_path)
-    assert re.search(r"robust +nm +6/6", result.stdout) and not list(tmp_path.iterdir())
+def test_demo_ranks_and_names_and_its_next_commands_run(tmp_path):
+    (tmp_path / "fastgait-demo").write_text("the user's own")
+    printed = run("demo", "--people", 3, cwd=tmp_path).stdout
+    assert re.search(r"robust +100%", printed)
+    assert "in a coat: named walker-1" in printed and "not enrolled: unknown" in printed
+    assert (tmp_path / "fastgait-demo").read_text() == "the user's own"
+    assert (tmp_path / "fastgait-demo-2/named.mp4").stat().st_size
+    commands = re.findall(r"^ +fastgait (.*)", printed, re.MULTILINE)
+    assert [run(*command.split(), cwd=tmp_path).returncode for command in commands] == [0, 0, 0]
 
 
 def test_score_prints_the_fixed_json(cache):

@@ -12,7 +12,7 @@ import fastgait
 from docs import make_api
 from fastgait.simulation import TAKES, Walker
 
-from .helpers import film, write_dataset, write_video
+from .helpers import film, run, write_dataset, write_video
 from .manual import ROOT, examples, rows
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -29,6 +29,34 @@ def run_python(code, folder):
 def test_the_python_guide_runs(walkers, tmp_path):
     (tmp_path / "casia-b").symlink_to(walkers)
     assert "widths" in run_python("\n".join(examples("python.md")), tmp_path)
+
+
+def words_and_numbers(line):
+    return re.sub(r" *[*]?\d+\.\d+", " #", line).split(), list(map(float, re.findall(r"\d+\.\d+", line)))
+
+
+def is_alike(shown, printed):
+    """Encoders and BLAS round differently from machine to machine, so numbers need only be close."""
+    frames = r"frames \d+-\d+"
+    (words, numbers), (other_words, others) = (
+        words_and_numbers(re.sub(frames, "", line)) for line in (shown, printed)
+    )
+    return words == other_words and np.allclose(numbers, others, rtol=0.1, atol=0.2)
+
+
+@pytest.mark.parametrize("page", ["tutorial-naming.md", "tutorial-benchmark.md"])
+def test_a_tutorial_prints_what_it_shows(page, tmp_path):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            assert "legs" in run_python(block, tmp_path)
+            continue
+        for step in block.split("$ fastgait ")[1:]:
+            command, *shown = step.splitlines()
+            result = run(*command.split(), cwd=tmp_path)
+            assert result.returncode == 0, result.stderr
+            for line in shown:
+                assert any(is_alike(line, printed) for printed in result.stdout.splitlines()), result.stdout
 
 
 def test_the_references_examples_run(tmp_path):

@@ -13,7 +13,7 @@ import typer
 from .. import __version__
 from ..errors import FastgaitError
 from ..sources.addresses import is_address, refuse_address
-from . import data, models, people, results, serve
+from . import data, demo, models, people, results, serve
 from .console import say, show_logs
 
 app = typer.Typer(
@@ -49,7 +49,7 @@ def _fastgait(
 
 
 _COMMANDS: dict[str, Callable[..., None]] = {
-    "demo": data.demo,
+    "demo": demo.demo,
     "datasets": data.datasets,
     "simulate": data.simulate,
     "build-cache": data.build_cache,

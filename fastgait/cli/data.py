@@ -264,36 +264,3 @@ def simulate(
             progress=advance,
         )
     print(plain(f"{out}: {counted(people, 'simulated person', 'simulated people')} of seed {seed}"))
-
-
-def demo(
-    people: Annotated[int, Option(min=2, max=999, metavar="N", help="How many walkers to draw.")] = 16,
-    keep: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Keep the walks and their cache in this new folder.")
-    ] = None,
-) -> None:
-    """Draw simulated walkers and recognise them.
-
-    \b
-    Examples:
-      fastgait demo
-      fastgait demo --keep demo && fastgait report --cache demo/cache.h5
-    """
-    from tempfile import TemporaryDirectory
-
-    from ..experiments import build, scoring, simulating
-
-    with TemporaryDirectory() as scratch:
-        if keep:
-            keep.mkdir(parents=True)
-        folder = keep or Path(scratch)
-        say(
-            f"Drawing {people} simulated walkers: 6 normal walks (nm), "
-            "2 with a bag (bg) and 2 in a coat (cl) each."
-        )
-        with progress("Simulating") as advance:
-            simulating.simulate(people, folder / "walks", views=90, progress=advance)
-        with progress("Building") as advance:
-            build.build_cache(folder / "walks", folder / "cache.h5", progress=advance)
-        scores = scoring.score(folder / "cache.h5")
-    print(scores)
