@@ -14,7 +14,7 @@ from fastgait.simulation import Walker
 from fastgait.sources.frames import Scaler, Turn
 from fastgait.video.camera import with_camera_motion
 from fastgait.video.figure import iou
-from fastgait.video.segmenter import Sight
+from fastgait.video.segmenter import SegmentedFrame
 
 from . import helpers
 from .realdata import DATA, frames_and_truth
@@ -201,7 +201,7 @@ def composed(scene):
     return np.array(frames), truth
 
 
-def sights(frames, frame_rate=FRAME_RATE, segmenter=None):
+def segmented_frames(frames, frame_rate=FRAME_RATE, segmenter=None):
     scaler = Scaler(*frames.shape[1:3], Turn())
     pictures = (scaler.frame_of(image, index + 1, index / frame_rate) for index, image in enumerate(frames))
     return list((segmenter or Choice("person")(None))(with_camera_motion(pictures)))
@@ -219,8 +219,10 @@ class Count(NamedTuple):
 
 def counted(seen, truth):
     counts = dict.fromkeys(Count._fields, 0)
-    for sight, people in zip(seen, truth, strict=True):
-        masks = [(Sight(sight.shot, [figure]).mask(SIZE), figure.flaw) for figure in sight.figures]
+    for segmented, people in zip(seen, truth, strict=True):
+        masks = [
+            (SegmentedFrame(segmented.shot, [figure]).mask(SIZE), figure.flaw) for figure in segmented.figures
+        ]
         for mask, flaw in masks:
             counts["wrong"] += flaw is None and all(iou(mask, whole) < MATCH for whole, _ in people)
         for whole, shown in people:
@@ -241,4 +243,4 @@ def counted(seen, truth):
 
 def measured(scene):
     frames, truth = composed(scene)
-    return counted(sights(frames), truth)
+    return counted(segmented_frames(frames), truth)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastgait import inspect
 from fastgait.reports.stages import _Sampler
-from fastgait.walks.extract import Glimpse
+from fastgait.walks.extract import Preview
 
 from .helpers import encoded, run, write_video
 from .test_cameras import KEY_FRAMES, PASS, TWO_PASSES, damaged
@@ -19,9 +19,9 @@ def test_damage_is_named(tmp_path, caplog):
 def test_frames_from_before_the_picture_was_turned_are_not_drawn():
     sampler, sideways, upright = _Sampler(), np.zeros((8, 6), np.uint8), np.zeros((6, 8), np.uint8)
     for number in range(1, 300):
-        sampler(Glimpse(number, number / 25, 8, lambda: (sideways, sideways > 0)))
+        sampler(Preview(number, number / 25, 8, lambda: (sideways, sideways > 0)))
     for number in range(1, 11):
-        sampler(Glimpse(number, number / 25, 6, lambda: (upright, upright > 0), attempt=1))
+        sampler(Preview(number, number / 25, 6, lambda: (upright, upright > 0), attempt=1))
     assert list(sampler.seen) == list(range(1, 11))
     assert {frame.shape for frame, _ in sampler.seen.values()} == {upright.shape}
 

@@ -10,11 +10,11 @@ from fastgait.video.causes import Cause
 from fastgait.video.crowds import split_by_heads
 from fastgait.video.figure import find_figures, iou
 from fastgait.video.pose import ANKLES, HIPS, NOSE, SIDE, Pose, Square, window
-from fastgait.video.segmenter import Sight
+from fastgait.video.segmenter import SegmentedFrame
 from fastgait.video.tracks import Tracker
 
 from .helpers import film
-from .rooms import sights
+from .rooms import segmented_frames
 
 SIZE, HEIGHT, RATE, FRAMES, EMPTY = (120, 240), 90, 10, 20, 42
 BACK = Walker(1, view=180).silhouettes(FRAMES, SIZE, height=HEIGHT, frame_rate=RATE, start=0.5)
@@ -46,7 +46,7 @@ class FakeLandmarker:
 
 @pytest.fixture
 def seen(monkeypatch):
-    """Gives the sights of some frames, which follow an empty scene."""
+    """Segments some frames, which follow an empty scene."""
     monkeypatch.setattr(person, "Landmarker", FakeLandmarker)
     monkeypatch.setattr(person, "Detector", lambda model: lambda rgb, square: [])
 
@@ -56,7 +56,7 @@ def seen(monkeypatch):
         frames[EMPTY:][mattes[EMPTY:] == 255] = np.broadcast_to(colours, (*BACK.shape, 3))[
             mattes[EMPTY:] == 255
         ]
-        return sights(frames, RATE, person.PersonSegmenter(b"", b""))[EMPTY:]
+        return segmented_frames(frames, RATE, person.PersonSegmenter(b"", b""))[EMPTY:]
 
     return look
 
@@ -68,8 +68,12 @@ def placed(start, step=0):
 def identities(seen, mattes):
     """In each frame, that of the figure which has this outline, or None."""
     found = []
-    for sight, matte in zip(seen, mattes, strict=True):
-        own = [f.identity for f in sight.figures if iou(Sight(sight.shot, [f]).mask(SIZE), matte > 127) > 0.8]
+    for segmented, matte in zip(seen, mattes, strict=True):
+        own = [
+            f.identity
+            for f in segmented.figures
+            if iou(SegmentedFrame(segmented.shot, [f]).mask(SIZE), matte > 127) > 0.8
+        ]
         found.append(own[0] if own else None)
     return found
 
@@ -107,15 +111,15 @@ def test_two_who_cross_are_too_close_there_and_found_again_after(seen):
     assert all(
         identities(found, mattes)[index] is not None for mattes in (first, second) for index in (0, -1)
     )
-    assert any(figure.flaw == Cause.TOO_CLOSE for sight in found for figure in sight.figures)
+    assert any(figure.flaw == Cause.TOO_CLOSE for segmented in found for figure in segmented.figures)
 
 
 def test_doubted_legs_are_cut_where_they_lie_on_furniture(seen, monkeypatch):
     monkeypatch.setattr(FakeLandmarker, "ankle_score", 0.6)
-    assert [figure.flaw for sight in seen(BACK) for figure in sight.figures] == [None] * FRAMES
+    assert [figure.flaw for segmented in seen(BACK) for figure in segmented.figures] == [None] * FRAMES
     stool, mattes, top = np.zeros(SIZE, np.uint8), BACK.copy(), FEET - 30
     stool[top:FEET, 108:132], mattes[:, top:] = 255, 0
-    figures = [figure for sight in seen(mattes, furniture=stool) for figure in sight.figures]
+    figures = [figure for segmented in seen(mattes, furniture=stool) for figure in segmented.figures]
     assert [figure.flaw for figure in figures] == [Cause.HIDDEN] * FRAMES
     np.testing.assert_allclose([figure.box[3] * figure.zoom for figure in figures], top, atol=3)
 

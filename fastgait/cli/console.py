@@ -12,13 +12,13 @@ _SECONDS_BETWEEN_LINES = 10
 
 
 def say(message: str) -> None:
-
     print(plain(message), file=sys.stderr, flush=True)
 
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        say(f"{'warning: ' * (record.levelno >= logging.WARNING)}{record.getMessage()}")
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        say(prefix + record.getMessage())
 
 
 def show_logs() -> None:

@@ -20,9 +20,8 @@ _SMALLEST_PICTURE = 8
 def _stack(array: ArrayLike, name: str, dtype: type, colour: bool = False) -> NDArray[Any]:
     stack = np.asarray(array)
     if stack.ndim != 3 and not (colour and stack.ndim == 4 and stack.shape[3] == 3):
-        raise FastgaitError(
-            f"{name} must have shape (T, H, W){' or (T, H, W, 3)' * colour}, not {stack.shape}."
-        )
+        shapes = "(T, H, W) or (T, H, W, 3)" if colour else "(T, H, W)"
+        raise FastgaitError(f"{name} must have shape {shapes}, not {stack.shape}.")
     if dtype is bool and stack.dtype.kind in "iu":
         return stack.astype(bool)
     if stack.dtype != dtype:
@@ -103,8 +102,8 @@ def segment(
     if masks.size and min(height, width) >= _SMALLEST_PICTURE:
         scaler = Scaler(height, width, Turn())
         pictures = (scaler.frame_of(image, index + 1, index / rate) for index, image in enumerate(stack))
-        for sight in Choice(segmenter)(None)(with_camera_motion(pictures)):
-            masks[sight.shot.frame.number - 1] = sight.mask((height, width))
+        for segmented in Choice(segmenter)(None)(with_camera_motion(pictures)):
+            masks[segmented.shot.frame.number - 1] = segmented.mask((height, width))
     return masks
 
 

@@ -19,7 +19,7 @@ from ..sources import limits
 from ..sources.addresses import refuse_address
 from ..sources.clips import Clip
 from ..sources.discover import absolute, find_clips
-from ..walks.extract import Extraction, Glimpse
+from ..walks.extract import Extraction, Preview
 from ..walks.walk import Walk
 from .segmenters import WORDS, Choice, SegmenterChoice
 
@@ -36,7 +36,7 @@ class Reading:
     source: Clip | Walk
     frame_rate: float = FRAME_RATE
     segmenter: Choice = field(default_factory=Choice)
-    watch: Callable[[Glimpse], None] | None = None
+    watch: Callable[[Preview], None] | None = None
     after_frame: Callable[[], None] | None = None
     skipped: list[tuple[str, str]] = field(default_factory=list)
 

@@ -200,8 +200,14 @@ class Scores(Printable):
                 f"There is no table {unknown.pop()!r}. Choose from: {', '.join(get_args(TableName))}."
             )
         several = len(self._methods()) > 1 or bool(self.results[0].runs)
-        shown = self.shown or ["conditions"] * several + ["measures", "views", "matrices"]
-        tables = [self.overview()] * ("conditions" in shown) + [self.measures()] * ("measures" in shown)
+        shown: list[str] = list(self.shown or ("measures", "views", "matrices"))
+        if several and not self.shown:
+            shown.append("conditions")
+        tables = []
+        if "conditions" in shown:
+            tables.append(self.overview())
+        if "measures" in shown:
+            tables.append(self.measures())
         if "views" in shown and self.probe_views:
             tables.append(self.by_view())
         for matrix in self.matrices if "matrices" in shown else ():
@@ -314,9 +320,9 @@ class Scores(Printable):
 
     def title(self) -> str:
         views = list(filter(None, self.settings["views"]))
-        seen = f" ({', '.join(views) if len(views) < 4 else f'{len(views)} views'})" * bool(views)
+        seen = f" ({', '.join(views) if len(views) < 4 else f'{len(views)} views'})" if views else ""
         title = "{dataset}, {protocol}{seen}, {gallery_subjects} people".format(seen=seen, **self.settings)
-        return title + ", unofficial split" * bool(self.settings.get("unofficial"))
+        return f"{title}, unofficial split" if self.settings.get("unofficial") else title
 
     def overview(self) -> Table:
         """Rank-1 of each method under each condition, beside the published rates."""

@@ -164,7 +164,7 @@ def split(
     wanted = "the role gallery" if _has_roles(labels) else wanted
     if lists := _lists_used(labels, protocol, partition):
         wanted = f"by the partition's {' and '.join(lists)}, among its TEST_SET"
-    remedy = " Add them with build-cache." * fitting
+    remedy = " Add them with build-cache." if fitting else ""
     if not gallery.any():
         outside = f" of subjects outside {protocol.train}" if protocol.train and not partition else ""
         raise FastgaitError(
@@ -361,7 +361,8 @@ def why_unofficial(part: Split, partition: Partition | None, changes: list[str])
         if (count := len(np.unique(numbers[tested]))) != protocol.official.get(what, count):
             return f"{count:,} {what} are tested, not {protocol.official[what]:,}"
     if protocol.train == "listed":
-        changes = changes + ["no --partition"] * (not partition)
+        if not partition:
+            changes = [*changes, "no --partition"]
     elif partition and (not protocol.train or among(labels.subjects[tested], protocol.train).any()):
         changes = [*changes, "another partition"]
     return f"it was scored with {' and '.join(changes)}" if changes else None

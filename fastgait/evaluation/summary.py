@@ -25,7 +25,9 @@ def described(
     split: Split, dataset: Dataset, partition: Partition | None, subjects: str | None, match: str | None
 ) -> dict[str, Any]:
     """The settings that every result carries."""
-    changes = ["--subjects"] * bool(subjects) + ["--match"] * (match not in (None, split.protocol.match))
+    changes = ["--subjects"] if subjects else []
+    if match not in (None, split.protocol.match):
+        changes.append("--match")
     views = (
         split.views[split.enrolled]
         if split.protocol.cross_view

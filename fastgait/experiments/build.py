@@ -163,7 +163,8 @@ def update(
     state, total = short_hash(header, plan.signatures, unseen, plan.segmenter_name), 0
     for source, stamp, root, earlier in plan.sources():
         state, total = short_hash(state, source.name, stamp, earlier), total + source.size
-        unseen += [(source.name, str(root))] * source.unseen
+        if source.unseen:
+            unseen.append((source.name, str(root)))
     if old and old.header["state"] == state and old.is_sound():
         discard_journal(path)
         return 0

@@ -15,7 +15,7 @@ from ..methods.method import Method, Part, Template, fused
 from ..methods.published import PublishedMatching
 from ..methods.registry import METHODS, expand_methods
 from ..recognition.recogniser import Match, Recogniser
-from ..recognition.samples import Reader, Samples
+from ..recognition.samples import ReadTemplates, Samples
 from ..settings import Settings
 from ..store.cache import Cache
 
@@ -53,7 +53,7 @@ class Experiment:
             self.split.views[rows],
         )
 
-    def reading(self, read: Reader) -> "Experiment":
+    def reading(self, read: ReadTemplates) -> "Experiment":
         """The same split over other templates."""
         other = Experiment(self.cache, self.split, self.match, self.dimension, self.pretrained)
         for samples in other._all_samples():

@@ -245,9 +245,8 @@ def _levels(label: Label, dataset: Dataset, earlier: list[str]) -> list[str]:
         return [label.take, "any"]
     # GREW's type is 00 for training, 01 and 02 for a person's two gallery walks, and 03 for probes.
     earlier.append(label.take)
-    return [
-        "03"
-        if label.subject == dataset.unlabelled
-        else f"0{min(len(earlier), 2) * label.subject.isdecimal()}",
-        label.take,
-    ]
+    if label.subject == dataset.unlabelled:
+        return ["03", label.take]
+    if not label.subject.isdecimal():
+        return ["00", label.take]
+    return ["01" if len(earlier) == 1 else "02", label.take]

@@ -160,7 +160,8 @@ class Plan:
             with suppress(UnreadableError):
                 for clip in clips:
                     first.append(clip)
-                    sample += [clip] * bool(clip.files)
+                    if clip.files:
+                        sample.append(clip)
                     if len(sample) >= _SAMPLED_CLIPS:
                         break
                 if any(clip.files for clip in first):
@@ -206,9 +207,9 @@ class Plan:
 
     @property
     def reading(self) -> str:
-        return short_hash(
-            self.dataset.reading, _READING_VERSION, *["by cycle"] * (self.settings.frames == "each-cycle")
-        )
+        if self.settings.frames == "each-cycle":
+            return short_hash(self.dataset.reading, _READING_VERSION, "by cycle")
+        return short_hash(self.dataset.reading, _READING_VERSION)
 
     @property
     def features(self) -> list[Template]:

@@ -36,10 +36,12 @@ def settle_subjects(
             )
         homes = {root: _home(family.get(root, root)) for root, _ in group}
         apart = not same_people and len(set(homes.values())) > 1 and _NUMBERED.fullmatch(key)
-        parted += [spellings[0]] * bool(apart)
+        if apart:
+            parted.append(spellings[0])
         for root, name in group:
             final = f"{_shortest(homes[root], set(homes.values()))}/{spellings[0]}" if apart else spellings[0]
-            changes += [(root, name, final)] * (final != name)
+            if final != name:
+                changes.append((root, name, final))
     if parted:
         log.warning(
             "Several roots hold a subject %s, so each is named after its root. If they are one person, "

@@ -20,7 +20,7 @@ from ..sources.containers import is_live, open_container
 from ..store.files import Draft, saving
 from ..text import plain
 from ..video.tracks import LONGEST_SECONDS
-from ..walks.extract import Glimpse
+from ..walks.extract import Preview
 
 _OUTLINE, _NAMED, _UNKNOWN = (255, 200, 40), (20, 130, 60), (90, 90, 90)
 _MARK = "Annotated by fastgait"
@@ -37,24 +37,24 @@ class Annotator:
         self._pool = ThreadPoolExecutor(2)
         # Signals come only to the main thread. There PyAV would swallow one, and drop a write.
         self._writer = ThreadPoolExecutor(1)
-        self._waiting: deque[tuple[Glimpse, Future[bytes]]] = deque()
+        self._waiting: deque[tuple[Preview, Future[bytes]]] = deque()
         self._labels: dict[int, list[tuple[str | None, list[int]]]] = defaultdict(list)
 
     @property
     def is_empty(self) -> bool:
         return self._container is None and not self._waiting
 
-    def see(self, glimpse: Glimpse) -> None:
+    def see(self, preview: Preview) -> None:
         self._file.raise_failure()
-        if glimpse.attempt != self._attempt:
-            self._attempt = glimpse.attempt
+        if preview.attempt != self._attempt:
+            self._attempt = preview.attempt
             self._start_again()
         if len(self._waiting) >= _FRAMES_AHEAD:
             self._waiting[-_FRAMES_AHEAD][1].result()
-        packed = self._pool.submit(_outlined, *glimpse.draw())
-        self._waiting.append((glimpse._replace(draw=None), packed))  # type: ignore[arg-type]
+        packed = self._pool.submit(_outlined, *preview.draw())
+        self._waiting.append((preview._replace(draw=None), packed))  # type: ignore[arg-type]
         # A second at a time, so that drawing overlaps encoding.
-        self.flush(int(glimpse.time) - LONGEST_SECONDS - 1)
+        self.flush(int(preview.time) - LONGEST_SECONDS - 1)
 
     def label(self, name: str | None, boxes: list[list[int]]) -> None:
         for number, *box in boxes:
@@ -63,9 +63,9 @@ class Annotator:
     def flush(self, until: float) -> None:
         ready: deque[Future[Any]] = deque()
         while self._waiting and self._waiting[0][0].time <= until:
-            glimpse, packed = self._waiting.popleft()
-            labels = self._labels.pop(glimpse.number, [])
-            ready.append(self._pool.submit(_labelled, packed.result(), glimpse, labels))
+            preview, packed = self._waiting.popleft()
+            labels = self._labels.pop(preview.number, [])
+            ready.append(self._pool.submit(_labelled, packed.result(), preview, labels))
             if len(ready) > _FRAMES_AHEAD:
                 self._encode(ready.popleft().result())
         for frame in ready:
@@ -121,12 +121,12 @@ def _outlined(picture: NDArray[np.uint8], mask: NDArray[np.bool_]) -> bytes:
     return packed.getvalue()
 
 
-def _labelled(packed: bytes, glimpse: Glimpse, labels: list[tuple[str | None, list[int]]]) -> Any:
+def _labelled(packed: bytes, preview: Preview, labels: list[tuple[str | None, list[int]]]) -> Any:
     image = Image.open(io.BytesIO(packed))
     for name, box in labels:
-        _write_name(image, name, [edge * image.height / glimpse.source_height for edge in box])
+        _write_name(image, name, [edge * image.height / preview.source_height for edge in box])
     frame = av.VideoFrame.from_numpy_buffer(np.asarray(image), "rgb24").reformat(format="yuv420p")
-    frame.pts, frame.time_base = round(glimpse.time / _CLOCK), _CLOCK
+    frame.pts, frame.time_base = round(preview.time / _CLOCK), _CLOCK
     return frame
 
 

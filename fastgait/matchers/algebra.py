@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
-Labels = NDArray[np.intp]  # 0, 1, ... with none missing
+Classes = NDArray[np.intp]  # 0, 1, ... with none missing
 Rows = NDArray[np.intp]
 _FINEST_RIPPLE = 6  # waves in a full turn
 
@@ -17,11 +17,11 @@ def in_blocks(rows: NDArray[Any], size: int) -> list[NDArray[Any]]:
     return np.split(rows, range(size, len(rows), size))
 
 
-def rows_by_label(labels: Labels) -> list[Rows]:
+def rows_by_label(labels: Classes) -> list[Rows]:
     return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
 
 
-def class_means(rows: NDArray[Any], labels: Labels) -> Floats:
+def class_means(rows: NDArray[Any], labels: Classes) -> Floats:
     counts = np.bincount(labels)
     order, first = np.argsort(labels, kind="stable"), np.cumsum(counts) - counts
     # One vectorised step for each class's k-th member: far quicker than `np.add.reduceat` on wide rows.
@@ -33,7 +33,7 @@ def class_means(rows: NDArray[Any], labels: Labels) -> Floats:
     return sums
 
 
-def contrasts(rows: Floats, labels: Labels) -> Floats:
+def contrasts(rows: Floats, labels: Classes) -> Floats:
     """Rows with the same scatter as the differences from each class's mean, but one fewer for each class.
 
     These are Helmert's: each member against the mean of those before it.
@@ -88,7 +88,7 @@ def sharpener(directions: int, amount: float) -> Floats:
     return np.fft.irfft(np.fft.rfft(np.eye(directions)) * gains, directions).astype(np.float32)
 
 
-def nearest_per_label(distances: Floats, labels: Labels) -> Floats:
+def nearest_per_label(distances: Floats, labels: Classes) -> Floats:
     """For each label, the least of the columns that carry it."""
     if np.array_equal(labels, np.arange(len(labels))):
         return distances

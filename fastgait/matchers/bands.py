@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .algebra import Floats, Labels, class_means, leading_eigenvectors, sharpener
+from .algebra import Classes, Floats, class_means, leading_eigenvectors, sharpener
 
 BANDS = 16
 POWER = 0.35  # `anyview`'s templates hold edge strengths to this power
@@ -20,7 +20,7 @@ def band_of(templates: NDArray[Any], band: int, channels: tuple[int, ...]) -> ND
 
 
 def principal_axes(
-    cells: NDArray[Any], groups: Labels, components: int, sharpening: float, least_spread: float
+    cells: NDArray[Any], groups: Classes, components: int, sharpening: float, least_spread: float
 ) -> tuple[NDArray[np.bool_], Floats, Floats]:
     """Which cells are used, their axes (cells, directions, components), and the walks' coordinates.
 

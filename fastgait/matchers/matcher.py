@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .algebra import Floats, Labels, Rows
+from .algebra import Classes, Floats, Rows
 
 
 @dataclass
@@ -21,7 +21,7 @@ class Training:
     """
 
     templates: NDArray[Any]
-    people: Labels
+    people: Classes
     cycles: Callable[[Rows], NDArray[Any]] | None = None
     views: NDArray[Any] | None = None
     apart: bool = False
@@ -69,7 +69,7 @@ class Matcher(ABC):
         return self
 
 
-def fitted_rows(labels: Labels, most_people: int, most_walks: int) -> tuple[Rows, Labels]:
+def fitted_rows(labels: Classes, most_people: int, most_walks: int) -> tuple[Rows, Classes]:
     """An even sample of the people and of their walks, and its labels."""
     people = int(labels.max()) + 1
     chosen = np.linspace(0, people - 1, min(people, most_people)).round()

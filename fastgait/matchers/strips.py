@@ -131,7 +131,8 @@ class Strips(Matcher):
 
     def _rows(self, templates: NDArray[Any], centred: Floats) -> Floats:
         """Each strip's LDA space, then the template itself if the plain cosine needs it."""
-        learned, plain = int(self.widths_.sum()), int(np.prod(templates.shape[1:])) * bool(self.plain_share_)
+        learned = int(self.widths_.sum())
+        plain = int(np.prod(templates.shape[1:])) if self.plain_share_ else 0
         rows, used, column = np.empty((len(templates), learned + plain), np.float32), 0, 0
         if plain:
             rows[:, learned:] = templates.reshape(len(templates), plain)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .algebra import Floats, Labels, class_means, euclidean, in_blocks, leading_eigenvectors, unit
+from .algebra import Classes, Floats, class_means, euclidean, in_blocks, leading_eigenvectors, unit
 from .matcher import Matcher, Training
 
 MOST_DIMENSIONS = 300
@@ -44,7 +44,7 @@ def _orthonormal(columns: Floats) -> Floats:
     return columns @ (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
 
 
-def discriminants(scores: Floats, labels: Labels, ample: float = 1.5) -> Floats:
+def discriminants(scores: Floats, labels: Classes, ample: float = 1.5) -> Floats:
     """LDA's directions, scaled to unit within-class variance.
 
     The within-class scatter is shrunk toward a sphere when there are fewer than `ample` repeated walks for

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..threads import side_by_side
-from .algebra import Floats, Labels, class_means, in_blocks, unit
+from .algebra import Classes, Floats, class_means, in_blocks, unit
 from .bands import BANDS, band_of, principal_axes
 from .matcher import Matcher, Training
 from .views import sharing, training_views, view_axes, view_shares
@@ -34,8 +34,8 @@ class Walks(NamedTuple):
     """Coordinates (bands, walks, components) about each view's mean, with each walk's weight in the fit."""
 
     coordinates: Floats
-    views: Labels
-    people: Labels
+    views: Classes
+    people: Classes
     weights: Floats
 
     def only(self, kept: NDArray[np.bool_]) -> "Walks":
@@ -194,7 +194,7 @@ class ViewPairs(Matcher):
         second, first = np.sort(shares)[:, -2:].T
         return np.asarray(first > _OWN_WALK * np.maximum(second, 0))
 
-    def _views(self, embedded: Floats) -> Labels:
+    def _views(self, embedded: Floats) -> Classes:
         return np.asarray(embedded[:, : len(self.view_centres_)].argmax(axis=1))
 
     def compare(self, probes: Floats, gallery: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .algebra import Floats, Labels, class_means, euclidean
+from .algebra import Classes, Floats, class_means, euclidean
 from .matcher import Training
 
 _NEIGHBOUR, _MIRROR = 0.15, 0.15  # the weights with which other views join a view's own fit
@@ -14,7 +14,7 @@ _NEAR_DEGREES = 23
 _MOST_CLUSTERS, _WALKS_A_CLUSTER = 11, 5  # of each person
 
 
-def training_views(training: Training) -> tuple[Labels, Floats | None]:
+def training_views(training: Training) -> tuple[Classes, Floats | None]:
     """Each walk's view, by its label or else by clustering, and the views' angles if the labels give them."""
     if training.views is not None and len(set(training.views.tolist())) > 1:
         return _labelled_views(training.views)
@@ -23,13 +23,13 @@ def training_views(training: Training) -> tuple[Labels, Floats | None]:
     return _clustered_views(legs.reshape(len(legs), -1), training.people), None
 
 
-def _labelled_views(names: NDArray[Any]) -> tuple[Labels, Floats | None]:
+def _labelled_views(names: NDArray[Any]) -> tuple[Classes, Floats | None]:
     unique, views = np.unique(names, return_inverse=True)
     numeric = all(re.fullmatch(r"\d{1,3}", str(name)) for name in unique)
     return views, unique.astype(float) if numeric else None
 
 
-def _clustered_views(features: Floats, people: Labels) -> Labels:
+def _clustered_views(features: Floats, people: Classes) -> Classes:
     """Views for walks that have no labels: k-means on how each differs from its person's mean."""
     count = int(np.clip(np.median(np.bincount(people)) // _WALKS_A_CLUSTER, 1, _MOST_CLUSTERS))
     rows = features - class_means(features, people)[people]
@@ -57,7 +57,7 @@ def sharing(means: Floats, angles: Floats | None) -> Floats:
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
-def view_axes(features: Floats, views: Labels) -> Floats:
+def view_axes(features: Floats, views: Classes) -> Floats:
     """LDA's directions, along which each view's walks have unit spread."""
     means = class_means(features, views)
     residuals = (features - means[views]).astype(np.float64)

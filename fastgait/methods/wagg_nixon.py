@@ -56,7 +56,9 @@ class Body(NamedTuple):
 def _mean_gait() -> tuple[NDArray[np.int64], Floats, Floats]:
     """The terms as the kernel takes them, their mean values, and their spreads."""
     trunk, harmonics = len(_TRUNK), range(1, _HARMONICS + 1)
-    rows = [(part + 6 * (part >= trunk), 0, 0, *usual) for part, usual in enumerate((*_TRUNK, *_SHAPE))]
+    rows = [(part, 0, 0, *usual) for part, usual in enumerate(_TRUNK)]
+    # Three joints of each leg lie between.
+    rows += [(part, 0, 0, *usual) for part, usual in enumerate(_SHAPE, trunk + 6)]
     for joint, curve in enumerate(np.fft.rfft(np.radians([_THIGH, _THIGH - _KNEE, _FOOT])) / 5, trunk):
         rows.append((joint, 0, 0, curve[0].real / 2, _SWING))
         rows += [

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..matchers import network
-from ..matchers.algebra import Floats, Labels, bell, class_means, in_blocks, sharpener, unit
+from ..matchers.algebra import Classes, Floats, bell, class_means, in_blocks, sharpener, unit
 from ..matchers.bands import BANDS, POWER
 from ..matchers.network import builtin
 
@@ -58,7 +58,7 @@ class Descriptions:
     def joined(cls, parts: "list[Descriptions]") -> "Descriptions":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def means(self, labels: Labels) -> "Descriptions":
+    def means(self, labels: Classes) -> "Descriptions":
         means = Descriptions(*(class_means(column, labels) for column in vars(self).values()))
         means.quality("singleness")[:] = 1 / np.bincount(labels)
         return means

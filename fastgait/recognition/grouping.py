@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..matchers.algebra import Floats, Labels, in_blocks
+from ..matchers.algebra import Classes, Floats, in_blocks
 from .descriptions import Descriptions
 from .rule import SAME_VIEW, Rule
 
@@ -17,7 +17,7 @@ _RAGGED = 0.5  # a strangeness above which bad masks alone can part one person's
 _USUAL_MEDIAN, _MOST_SHIFT = 0.5, 1.0  # of a pass's standard scores against strangers
 
 
-def average_linkage(scores: Floats, weights: NDArray[Any], threshold: float) -> Labels:
+def average_linkage(scores: Floats, weights: NDArray[Any], threshold: float) -> Classes:
     """Join the two groups with the highest weighted mean score, while it is over the threshold.
 
     Groups are numbered in the order of their first members. Pairs of weight 0 tell nothing.
@@ -51,7 +51,7 @@ def _scores(passes: Descriptions, rule: Rule) -> tuple[Floats, Mask, Mask]:
     return (scores + scores.T) / 2, np.outer(covered, covered), np.abs(views[:, None] - views) < SAME_VIEW
 
 
-def group(passes: Descriptions, rule: Rule, at_once: Mask | None = None) -> Labels:
+def group(passes: Descriptions, rule: Rule, at_once: Mask | None = None) -> Classes:
     """A number for each pass. Pairs that are marked as seen `at_once` are of two people."""
     scores, covered, same_view = _scores(passes, rule)
     # Most pairs are of strangers, so a pass's median shows how alike this camera makes everyone look.

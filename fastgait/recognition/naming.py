@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..matchers.algebra import Floats, Labels
+from ..matchers.algebra import Classes, Floats
 from ..matchers.trained import Trained
 from .descriptions import Descriptions
 from .rule import SAME_VIEW, Rule, default_rule
@@ -145,7 +145,7 @@ class Namer:
         return Verdict(None if reason else candidates[0].name, candidates, threshold, reason, confidence)
 
 
-def with_means(passes: Descriptions, person_of: Labels, rule: Rule) -> tuple[Descriptions, Labels]:
+def with_means(passes: Descriptions, person_of: Classes, rule: Rule) -> tuple[Descriptions, Classes]:
     """The passes, then the mean of those that a person has from one view, in which noise cancels."""
     sectors = np.round(passes.views / _SECTOR).astype(np.intp)
     groups = np.where(rule.covers(passes).any(axis=1), -1, person_of * (sectors.max() + 1) + sectors)
@@ -167,7 +167,7 @@ def rivals(evidence: Floats) -> Floats:
     return np.where(evidence == best, second, best)
 
 
-def peers(views: Floats, owners: Labels) -> Floats:
+def peers(views: Floats, owners: Classes) -> Floats:
     """How many people, themselves included, were filmed from each person's rarest view."""
     degrees, near = np.round(views).astype(int), np.zeros((owners.max() + 1, 181), bool)
     for offset in range(1 - SAME_VIEW, SAME_VIEW):

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 
 from ..errors import FastgaitError
-from ..matchers.algebra import Floats, Labels, Rows, class_means, nearest_per_label
+from ..matchers.algebra import Classes, Floats, Rows, class_means, nearest_per_label
 from ..matchers.matcher import Matcher
 from ..methods.method import Method
 from .samples import Samples
@@ -53,7 +53,7 @@ class Recogniser:
     def _by_walk(self, matcher: Matcher) -> bool:
         return self.match == "nearest" or (matcher.nearest_walk and self.match != "mean")
 
-    def _embedded_entries(self, gallery: Samples, entry_of: Labels) -> list[Floats]:
+    def _embedded_entries(self, gallery: Samples, entry_of: Classes) -> list[Floats]:
         entries = []
         for part, matcher in zip(self.method.parts, self.matchers, strict=True):
             walks = gallery.embedded(part, matcher)

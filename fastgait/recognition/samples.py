@@ -13,7 +13,7 @@ from ..matchers.algebra import Floats, Rows
 from ..matchers.matcher import Matcher, Training
 from ..methods.method import Part
 
-Reader = Callable[[str, Rows], NDArray[Any]]
+ReadTemplates = Callable[[str, Rows], NDArray[Any]]
 
 
 @dataclass(eq=False)
@@ -23,7 +23,7 @@ class Samples:
     Fits and embeddings are remembered, so that methods which share a part do the work once.
     """
 
-    read: Reader
+    read: ReadTemplates
     held: Collection[str]
     rows: Rows
     people: NDArray[Any]  # of each of `rows`; probes need none

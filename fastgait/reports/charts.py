@@ -159,7 +159,7 @@ def view_matrices(matrices: list[Matrix]) -> Figure:
                 fontsize=size,
             )
         for axis, views in ((axes.xaxis, matrix.gallery_views), (axes.yaxis, matrix.probe_views)):
-            upright = 90 * (axis is axes.xaxis and max(map(len, views)) > 3)
+            upright = 90 if axis is axes.xaxis and max(map(len, views)) > 3 else 0
             axis.set_ticks(
                 np.arange(len(views)) + 0.5, list(map(plain, views)), fontsize=size, rotation=upright
             )

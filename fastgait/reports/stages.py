@@ -16,9 +16,9 @@ from ..errors import FastgaitError, UnreadableError
 from ..methods import flow, prw_gei
 from ..settings import FRAME_RATE, PathLike, Settings
 from ..store.files import check_name, save_privately
-from ..text import plain
+from ..text import counted, plain
 from ..walks.cycles import step_minima
-from ..walks.extract import Extraction, Glimpse
+from ..walks.extract import Extraction, Preview
 from ..walks.walk import Walk
 from .body import draw_body
 from .templates import as_image, coloured
@@ -34,14 +34,14 @@ class _Sampler:
         self.seen: Seen = {}
         self._count, self._every, self._attempt = 0, 1, 0
 
-    def __call__(self, glimpse: Glimpse) -> None:
-        if glimpse.attempt > self._attempt:
+    def __call__(self, preview: Preview) -> None:
+        if preview.attempt > self._attempt:
             # The picture has been turned or stretched, so the sample begins again.
-            self.seen, self._count, self._every, self._attempt = {}, 0, 1, glimpse.attempt
+            self.seen, self._count, self._every, self._attempt = {}, 0, 1, preview.attempt
         if self._count % self._every == 0:
-            frame, mask = glimpse.draw()
+            frame, mask = preview.draw()
             step = max(frame.shape) // 640 + 1
-            self.seen[glimpse.number] = frame[::step, ::step].copy(), mask[::step, ::step].copy()
+            self.seen[preview.number] = frame[::step, ::step].copy(), mask[::step, ::step].copy()
         self._count += 1
         if len(self.seen) > _FRAMES_KEPT:
             self.seen, self._every = dict(list(self.seen.items())[::2]), 2 * self._every
@@ -91,12 +91,18 @@ def inspect(
         )
     reading.report(extraction)
     if passes and not walk and not failure:
-        raise FastgaitError(f"{clip} has only {passes} pass{'es' * (passes > 1)}. Choose a lower --pass.")
-    figure = Figure(figsize=(13, 11 + 2.6 * walk.is_side_view if walk else 5.5), layout="constrained")
+        raise FastgaitError(f"{clip} has only {counted(passes, 'pass')}. Choose a lower --pass.")
+    inches = 5.5
+    if walk:
+        inches = 13.6 if walk.is_side_view else 11
+    figure = Figure(figsize=(13, inches), layout="constrained")
     if walk:
         title = f"{Path(clip).name}, pass {number}: frames {walk.numbers[0]}-{walk.numbers[-1]}"
-        title += ", mirrored" * walk.mirrored
-        heights = [1, 1.15, 0.8, 0.85] + [0.9] * walk.is_side_view
+        if walk.mirrored:
+            title += ", mirrored"
+        heights = [1, 1.15, 0.8, 0.85]
+        if walk.is_side_view:
+            heights.append(0.9)
         rows = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
         within = {
             key: seen for key, seen in sampler.seen.items() if walk.numbers[0] <= key <= walk.numbers[-1]

@@ -154,7 +154,9 @@ def _with_links(members: dict[str, Member], links: dict[str, str]) -> list[Membe
         paths, before = sorted(members), len(members)
         for path, target in targets.items():
             inside = paths[bisect_left(paths, f"{target}/") : bisect_left(paths, f"{target}0")]
-            for found in [target] * (target in members) + inside:
+            if target in members:
+                inside.insert(0, target)
+            for found in inside:
                 linked = path + found[len(target) :]
                 members.setdefault(linked, members[found]._replace(path=linked))
             if len(members) > _MOST_LINKED:

@@ -171,10 +171,10 @@ def _in_listing(
         stem, _, kind = split_name(file.path)
         path = folder / file.path if folder else None
         inner = str(path) if path else f"{name}/{file.path}", f"{place.rstrip('/')}/{stem}"
-        if advice := archive_advice(file.path) or SPLIT_ZIP * bool(
-            path and kind == "archive" and path.with_suffix(".z01").exists()
-        ):
+        if advice := archive_advice(file.path):
             yield _failure(inner[0], UnreadableError(advice))
+        elif path and kind == "archive" and path.with_suffix(".z01").exists():
+            yield _failure(inner[0], UnreadableError(SPLIT_ZIP))
         elif kind == "archive":
             yield from _archive_sources(*inner, file, depth, path)
         else:

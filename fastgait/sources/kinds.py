@@ -106,8 +106,11 @@ def best_arrays(names: Iterable[str]) -> list[str]:
     def merit(name: str) -> int:
         words = _words(name)
         if words & _SILHOUETTES and "lidar" not in words:
-            return 4 + 2 * ("aligned" in words) - ("sync" in words)
-        return 1 if words & _BODY_PARTS else 0 if words & _NOT_MASKS else 2
+            best = 6 if "aligned" in words else 4
+            return best - 1 if "sync" in words else best
+        if words & _BODY_PARTS:
+            return 1
+        return 0 if words & _NOT_MASKS else 2
 
     merits = {name: merit(name) for name in names}
     best = max(merits.values(), default=0)

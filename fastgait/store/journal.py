@@ -40,8 +40,8 @@ CREATE INDEX IF NOT EXISTS clips_by_digest ON clips (digest);
 CREATE INDEX IF NOT EXISTS notes_by_source ON notes (source);
 DROP TABLE IF EXISTS seen; DROP TABLE IF EXISTS spellings; DROP TABLE IF EXISTS ranked;
 DROP TABLE IF EXISTS sequences; DROP TABLE IF EXISTS segmenters;
--- `earlier` is 1 under a root that only an earlier build named, and 2 for a source that is out of sight.
-CREATE TABLE seen (name TEXT PRIMARY KEY, earlier INT, root TEXT);
+-- `inherited`: under a root that only an earlier build named. `unseen`: out of sight now.
+CREATE TABLE seen (name TEXT PRIMARY KEY, inherited BOOL, unseen BOOL, root TEXT);
 CREATE TABLE spellings (root TEXT, written TEXT, used TEXT, PRIMARY KEY (root, written));
 DELETE FROM templates WHERE old_row IS NOT NULL;
 """
@@ -56,14 +56,14 @@ CREATE TABLE ranked AS
     SELECT *, row_number() OVER rivals AS place, first_value(name) OVER rivals AS winner,
         first_value(digest) OVER rivals AS winning
     FROM (SELECT source, clips.name, coalesce(used, subject) AS subject, take, view, role, kind, digest,
-              earlier, (SELECT sum(used_frames) FROM walks WHERE digest = clips.digest) AS usable
+              inherited, unseen, (SELECT sum(used_frames) FROM walks WHERE digest = clips.digest) AS usable
           FROM clips JOIN seen ON seen.name = source
           LEFT JOIN spellings ON spellings.root = seen.root AND written = subject WHERE kind != 'unknown')
     WINDOW rivals AS (PARTITION BY subject, take, view
-                      ORDER BY usable = 0, earlier, kind, usable DESC, length(name), name);
+                      ORDER BY usable = 0, unseen, inherited, kind, usable DESC, length(name), name);
 INSERT INTO notes
     SELECT source, CASE digest WHEN winning THEN 'duplicate' ELSE 'conflict' END, name, winner
-    FROM ranked WHERE place > 1 AND (usable > 0 OR digest = winning) AND earlier < 2;
+    FROM ranked WHERE place > 1 AND (usable > 0 OR digest = winning) AND NOT unseen;
 CREATE TABLE sequences AS
     SELECT subject, take, view, role, kind, name AS clip, walks.* FROM ranked JOIN walks USING (digest)
     WHERE place = 1 ORDER BY subject, take, view, pass;
@@ -120,7 +120,7 @@ class Journal:
     def _import(self, old: Cache) -> None:
         insert = self._database.executemany
         self._run(
-            """INSERT INTO seen SELECT name, 0, '' FROM sources
+            """INSERT INTO seen (name) SELECT name FROM sources
                UNION SELECT source, 0, '' FROM clips UNION SELECT source, 0, '' FROM notes"""
         )
         for table in ("sources", "clips", "notes"):
@@ -159,7 +159,7 @@ class Journal:
         """Whether the source must be read. `earlier` marks one that only an earlier build named."""
         name = storable(name)
         if not self._run(
-            "INSERT OR IGNORE INTO seen VALUES (?, ?, ?)", [name, earlier, storable(root)]
+            "INSERT OR IGNORE INTO seen VALUES (?, ?, FALSE, ?)", [name, earlier, storable(root)]
         ).rowcount:
             return False
         if self._run("SELECT 1 FROM sources WHERE name = ? AND stamp = ?", [name, stamp]).fetchone():
@@ -172,13 +172,13 @@ class Journal:
         """Keep, at the `wanted` views, what came from at or under a path that is out of sight."""
         self._database.create_function("wanted", 1, wanted)
         self._run(
-            """INSERT OR IGNORE INTO seen SELECT source, 2, ?2 FROM clips WHERE source = ?1
+            """INSERT OR IGNORE INTO seen SELECT source, TRUE, TRUE, ?2 FROM clips WHERE source = ?1
                OR substr(source, 1, length(?1) + 1) IN (?1 || '/', ?1 || '\\')
                OR instr(source, ' (' || ?1 || ', line ')""",
             [storable(path), storable(root)],
         )
         self._run(
-            "DELETE FROM clips WHERE NOT wanted(view) AND source IN (SELECT name FROM seen WHERE earlier = 2)"
+            "DELETE FROM clips WHERE NOT wanted(view) AND source IN (SELECT name FROM seen WHERE unseen)"
         )
 
     def end_source(self, name: str, stamp: str) -> None:
@@ -226,11 +226,11 @@ class Journal:
     def forget_gone(self) -> None:
         """Sources out of sight are kept, unless their clips have turned up elsewhere: those were moved."""
         self._run(
-            """DELETE FROM clips WHERE source IN (SELECT name FROM seen WHERE earlier = 2) AND digest IN
-               (SELECT digest FROM clips JOIN seen ON seen.name = source WHERE earlier < 2)"""
+            """DELETE FROM clips WHERE source IN (SELECT name FROM seen WHERE unseen) AND digest IN
+               (SELECT digest FROM clips JOIN seen ON seen.name = source WHERE NOT unseen)"""
         )
         self._database.executescript(_FORGET_GONE)
-        self._run("DELETE FROM sources WHERE name IN (SELECT name FROM seen WHERE earlier = 2)")
+        self._run("DELETE FROM sources WHERE name IN (SELECT name FROM seen WHERE unseen)")
 
     def subjects(self) -> list[tuple[str, str]]:
         """Each (root, subject)."""

@@ -14,7 +14,7 @@ from ..settings import BACKGROUND
 from ..sources.frames import Frame
 from .camera import Shot, moved, with_camera_motion
 from .figure import figures_in
-from .segmenter import Sight
+from .segmenter import SegmentedFrame
 from .upright import OutlinePoll
 
 Bytes = NDArray[np.uint8]
@@ -37,13 +37,13 @@ class BackgroundSegmenter:
     keep_detail: bool = False
     name: str = BACKGROUND
 
-    def __call__(self, shots: Iterator[Shot]) -> Iterator[Sight]:
+    def __call__(self, shots: Iterator[Shot]) -> Iterator[SegmentedFrame]:
         poll = OutlinePoll()
         for shot, matte in self.mattes(shots):
             frame = shot.frame
             poll.see(shot, matte)
             figures = figures_in(matte, frame.planes[0], frame.number, frame.time, frame.zoom)
-            yield Sight(
+            yield SegmentedFrame(
                 shot,
                 figures,
                 matte,

@@ -28,7 +28,7 @@ class Shot(NamedTuple):
     lost: bool  # the picture has changed all over, in a way that no one offset explains
 
     @property
-    def restless(self) -> bool:
+    def camera_moved(self) -> bool:
         return self.moving or self.lost
 
 
@@ -46,7 +46,7 @@ def with_camera_motion(frames: Iterable[Frame]) -> Iterator[Shot]:
         lost_at = frame.time if lost else lost_at
         if found is not None:
             speed, since_key = (found - since_key) * (np.abs(found - since_key) > 0.5), found
-        settled = since_key * (np.hypot(*since_key) > _STILL)
+        settled = since_key if np.hypot(*since_key) > _STILL else np.zeros(2, np.float32)
         offset = key_offset + block * settled
         if not key or lost or frame.time - key_time > _KEY_SECONDS or np.hypot(*since_key) > _KEY_DISTANCE:
             key, key_time, key_offset, since_key = levels, frame.time, offset, np.zeros(2, np.float32)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from .causes import Cause
 from .figure import Figure, are_in_line, find_figures, grown, overlap
-from .moment import Moment
 from .pose import Square
+from .working_frame import WorkingFrame
 
 # A head, in shares of the blob's height. Lower values part more blobs, also at a raised arm or a shadow.
 _NECK_DEPTH = 0.08  # how far the outline must dip between two heads
@@ -48,7 +48,7 @@ def split_by_heads(blob: Figure) -> list[Figure]:
         dips = (skyline[min(column, head) : max(column, head)].max() - skyline[column] for head in heads)
         if all(dip > _NECK_DEPTH * blob.height for dip in dips):
             heads.append(column)
-    if len(heads) < 2 or blob.touches[2]:
+    if len(heads) < 2 or blob.touches.side:
         return [blob]
     cuts = [left + int(skyline[left:right].argmax()) for left, right in pairwise(sorted(heads))]
     parts = []
@@ -66,20 +66,22 @@ def _has_a_head(part: Figure) -> bool:
     return bool(narrowest < np.count_nonzero(top) / max(len(top), 1) and top.any(axis=0).sum() < widest)
 
 
-def without_neighbours(moment: Moment, square: Square, neighbours: Sequence[Figure]) -> NDArray[np.uint8]:
+def without_neighbours(
+    working: WorkingFrame, square: Square, neighbours: Sequence[Figure]
+) -> NDArray[np.uint8]:
     """The picture with the others in this square painted out, each as far as halfway to its middle.
 
     The network was made for one person. Given two, it outlines parts of both, or goes over to the plainer.
     """
-    rgb = moment.rgb
+    rgb = working.rgb
     rows = slice(max(int(square.y - square.side / 2), 0), max(int(square.y + square.side / 2), 0))
     columns = slice(max(int(square.x - square.side), 0), max(int(square.x + square.side), 0))
     places = np.arange(rgb.shape[2])[columns]
     painted = np.zeros(rgb[0, rows, columns].shape, bool)
     for neighbour in neighbours:
-        if _is_beside(square, neighbour, moment):
-            middle = neighbour.middle * moment.scale_of(neighbour)
-            mask = grown(moment.mask(neighbour, like=rgb)[rows, columns], round(_BLUR * square.side))
+        if _is_beside(square, neighbour, working):
+            middle = neighbour.middle * working.scale_of(neighbour)
+            mask = grown(working.mask(neighbour, like=rgb)[rows, columns], round(_BLUR * square.side))
             painted |= mask & (np.abs(places - middle) < np.abs(places - square.x))
     if not painted.any():
         return rgb
@@ -90,27 +92,27 @@ def without_neighbours(moment: Moment, square: Square, neighbours: Sequence[Figu
     return rgb
 
 
-def _is_beside(square: Square, neighbour: Figure, moment: Moment) -> bool:
-    scale = moment.scale_of(neighbour)
+def _is_beside(square: Square, neighbour: Figure, working: WorkingFrame) -> bool:
+    scale = working.scale_of(neighbour)
     across = abs(neighbour.middle * scale - square.x)
     down = abs((neighbour.top + neighbour.height / 2) * scale - square.y)
     return _SAME_PLACE * square.side < across < square.side and down < square.side / 2
 
 
-def mark_those_too_close(moment: Moment) -> None:
-    for first, second in combinations(moment.figures, 2):
+def mark_those_too_close(working: WorkingFrame) -> None:
+    for first, second in combinations(working.figures, 2):
         if overlap(first, second) <= _BOXES_APART:
             continue
         allowed = _TOUCHING_IN_LINE if are_in_line(first, second) else _TOUCHING
-        if _contact(first, second, moment) > allowed:
+        if _contact(first, second, working) > allowed:
             first.flaw = second.flaw = Cause.TOO_CLOSE
 
 
-def _contact(first: Figure, second: Figure, moment: Moment) -> float:
+def _contact(first: Figure, second: Figure, working: WorkingFrame) -> float:
     """What two slightly grown masks have in common, as a share of the smaller.
 
     Their boxes say little: those of two companions overlap at every stride.
     """
-    gap = max(round(_GAP * min(first.height, second.height) * moment.scale_of(first)), 1)
-    a, b = (grown(moment.mask(figure, like=moment.rgb), gap) for figure in (first, second))
+    gap = max(round(_GAP * min(first.height, second.height) * working.scale_of(first)), 1)
+    a, b = (grown(working.mask(figure, like=working.rgb), gap) for figure in (first, second))
     return int(np.count_nonzero(a & b)) / max(int(min(np.count_nonzero(a), np.count_nonzero(b))), 1)

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from .crowds import are_companions, split_by_heads, without_neighbours
 from .figure import Figure, figures_in, grown, iou
-from .moment import Moment
 from .pose import SMALLEST_SQUARE, Detector, Landmarker, Pose, Square
+from .working_frame import WorkingFrame
 
 # These bound the network's calls. Looking more often finds a newcomer sooner, and costs time.
 _RETRY_SECONDS = 0.3  # before a square that held nobody is tried again
@@ -23,9 +23,8 @@ _CENTRING_STEPS = 3
 _SQUARE_HEIGHTS = 1.4  # the side that the network likes best around a person
 _TILE_SIDE = 0.6  # of the picture's long side. Smaller tiles find smaller faces, and take longer to go round.
 _CLAIMED_MARGIN = 3  # pixels of the matte around a tracked person, which hide their blur
-_SLIVER = (
-    0.3  # width over height. A narrower blob at the picture's side is too little of a person to outline.
-)
+# Width over height. A narrower blob at the picture's side is too little of a person to outline.
+_SLIVER = 0.3
 _LARGEST_SQUARE = 3  # long sides of the picture
 
 # A detection must pass all of these. Stricter ones start fewer false tracks, and miss more people.
@@ -48,11 +47,11 @@ class PersonDetector:
         self._faces_sought_at = -math.inf
         self._tile_turns = count()
 
-    def proposals(self, moment: Moment, tracked: list[Square]) -> Iterator[Proposal]:
+    def proposals(self, working: WorkingFrame, tracked: list[Square]) -> Iterator[Proposal]:
         """The few that are worth the network's time. The caller adds to `tracked` as it starts tracks."""
-        self._failures = [(at, square) for at, square in self._failures if moment.time - at < _RETRY_SECONDS]
+        self._failures = [(at, square) for at, square in self._failures if working.time - at < _RETRY_SECONDS]
         tries = 0
-        for proposal in self._all_proposals(moment, len(tracked)):
+        for proposal in self._all_proposals(working, len(tracked)):
             known = tracked + [square for _, square in self._failures]
             if any(proposal.square.is_near(other) for other in known):
                 continue
@@ -61,50 +60,50 @@ class PersonDetector:
                 return
             yield proposal
 
-    def detect(self, proposal: Proposal, moment: Moment) -> Pose | None:
-        picture = without_neighbours(moment, proposal.square, [*moment.figures, *proposal.neighbours])
+    def detect(self, proposal: Proposal, working: WorkingFrame) -> Pose | None:
+        picture = without_neighbours(working, proposal.square, [*working.figures, *proposal.neighbours])
         return confirmed(self._landmarker, picture, proposal.square)
 
-    def set_aside(self, proposal: Proposal, moment: Moment) -> None:
+    def set_aside(self, proposal: Proposal, working: WorkingFrame) -> None:
         """It held nobody new. A blob that was split in vain costs no more tries than a whole one."""
-        squares = [proposal.square, *(square_around(part, moment) for part in proposal.neighbours)]
-        self._failures += [(moment.time, square) for square in squares]
+        squares = [proposal.square, *(square_around(part, working) for part in proposal.neighbours)]
+        self._failures += [(working.time, square) for square in squares]
 
-    def _all_proposals(self, moment: Moment, people: int) -> Iterator[Proposal]:
+    def _all_proposals(self, working: WorkingFrame, people: int) -> Iterator[Proposal]:
         """Whatever has a face, if the camera moves, then whatever stands out and belongs to nobody."""
         wait = _FACE_SECONDS + _FACE_SECONDS_A_PERSON * people
-        if moment.shot.restless and moment.time - self._faces_sought_at > wait:
-            self._faces_sought_at = moment.time
-            for tile in _tiles(moment.rgb.shape[1], moment.rgb.shape[2], next(self._tile_turns)):
-                yield from map(Proposal, self._faces(moment.rgb, tile))
-        for blob in figures_in(_unclaimed(moment), None, 0, 0, moment.shot.frame.zoom):
-            if blob.touches[2] and blob.crop.shape[1] <= _SLIVER * blob.height:
+        if working.shot.camera_moved and working.time - self._faces_sought_at > wait:
+            self._faces_sought_at = working.time
+            for tile in _tiles(working.rgb.shape[1], working.rgb.shape[2], next(self._tile_turns)):
+                yield from map(Proposal, self._faces(working.rgb, tile))
+        for blob in figures_in(_unclaimed(working), None, 0, 0, working.shot.frame.zoom):
+            if blob.touches.side and blob.crop.shape[1] <= _SLIVER * blob.height:
                 continue
             # While the camera moves, a blob is mostly scenery.
-            parts = [blob] if moment.shot.restless else split_by_heads(blob)
+            parts = [blob] if working.shot.camera_moved else split_by_heads(blob)
             for part in parts:
-                yield Proposal(square_around(part, moment), [other for other in parts if other is not part])
+                yield Proposal(square_around(part, working), [other for other in parts if other is not part])
 
 
-def _unclaimed(moment: Moment) -> NDArray[np.uint8]:
+def _unclaimed(working: WorkingFrame) -> NDArray[np.uint8]:
     """The matte without those who are tracked.
 
     Each claims their box, with the shadow and blur in it. But the boxes of two companions would cover a third
     between them, so those claim only their masks.
     """
-    matte = moment.matte.copy()
-    for figure in moment.figures:
-        if any(are_companions(figure, other) for other in moment.figures if other is not figure):
-            matte[grown(moment.mask(figure, like=matte), _CLAIMED_MARGIN)] = 0
+    matte = working.matte.copy()
+    for figure in working.figures:
+        if any(are_companions(figure, other) for other in working.figures if other is not figure):
+            matte[grown(working.mask(figure, like=matte), _CLAIMED_MARGIN)] = 0
         else:
-            matte[moment.box_in_matte(figure, _CLAIMED_MARGIN)] = 0
+            matte[working.box_in_matte(figure, _CLAIMED_MARGIN)] = 0
     return matte
 
 
-def square_around(blob: Figure, moment: Moment) -> Square:
+def square_around(blob: Figure, working: WorkingFrame) -> Square:
     """For a blob of the matte."""
     square = blob.middle + 0.5, blob.top + 1 + blob.height / 2, _SQUARE_HEIGHTS * blob.height
-    return Square(*(value * moment.detail for value in square))
+    return Square(*(value * working.detail for value in square))
 
 
 def confirmed(landmarker: Landmarker, rgb: NDArray[np.uint8], square: Square) -> Pose | None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,20 @@ from .causes import Cause
 SMALLEST_HEIGHT = 24
 _MOST_FIGURES = 8
 _THICK_COLUMN, _LIMB_REACH = 0.2, 0.3  # as shares of the height
-_IN_LINE = (
-    0.2  # heights between two middles. People who walk shoulder to shoulder are a little farther apart.
-)
+# Heights between two middles. People who walk shoulder to shoulder are a little farther apart.
+_IN_LINE = 0.2
+
+
+class Edges(NamedTuple):
+    """Which edges of the picture a figure reaches."""
+
+    top: bool
+    bottom: bool
+    side: bool
+
+    @property
+    def top_or_bottom(self) -> bool:
+        return self.top or self.bottom
 
 
 @dataclass(slots=True)
@@ -35,7 +47,7 @@ class Figure:
     offset: float = 0.0  # how far the camera has carried the scene to the right, in the figure's pixels
     identity: int | None = None  # from a segmenter that follows people itself
     heading: float = 0.0  # from the same: -1 facing left, 1 facing right, 0 toward the camera or away
-    adrift: bool = False  # the camera was moving, so `offset` is only a guess
+    camera_moved: bool = False  # if so, `offset` is only a guess
     flaw: Cause | None = None
     colours: NDArray[np.float32] | None = None  # of the clothes, to follow people by and never to name them
     height: int = field(init=False)
@@ -63,10 +75,9 @@ class Figure:
         return self.height >= 0.95 * self.frame_shape[0]
 
     @property
-    def touches(self) -> tuple[bool, bool, bool]:
-        """Whether the figure reaches the image's top, its bottom, and either side."""
+    def touches(self) -> Edges:
         bottom, right = self.top + self.crop.shape[0], self.left + self.crop.shape[1]
-        return self.top < 0, bottom > self.frame_shape[0], self.left < 0 or right > self.frame_shape[1]
+        return Edges(self.top < 0, bottom > self.frame_shape[0], self.left < 0 or right > self.frame_shape[1])
 
 
 def find_figures(frames: NDArray[np.uint8]) -> list[Figure]:

@@ -11,8 +11,8 @@ from .causes import Cause
 from .crowds import without_neighbours
 from .figure import Figure, figures_in, overlap
 from .matting import figure_of
-from .moment import Moment
 from .pose import Landmarker, Pose, Square
+from .working_frame import WorkingFrame
 
 _PRESENT = 0.5  # the presence score that keeps a track. It is lower than the one that starts it.
 _GRACE_SECONDS = 0.15  # a track outlives misses for so long. Longer, and it may take up whoever comes by.
@@ -52,8 +52,8 @@ class _Track:
         step = self.velocity * (time - self.time)
         return Square(self.square.x + step.real, self.square.y + step.imag, self.square.side)
 
-    def expected_figure(self, moment: Moment) -> Figure:
-        step = self.velocity * (moment.time - self.time) * moment.fineness
+    def expected_figure(self, working: WorkingFrame) -> Figure:
+        step = self.velocity * (working.time - self.time) * working.fineness
         return replace(self.figure, left=self.figure.left + step.real, top=self.figure.top + step.imag)
 
     def update(self, pose: Pose, figure: Figure) -> None:
@@ -76,22 +76,22 @@ class Follower:
     def squares(self) -> list[Square]:
         return [track.square for track in self._tracks]
 
-    def advance(self, moment: Moment) -> None:
+    def advance(self, working: WorkingFrame) -> None:
         going = []
         for place, track in enumerate(self._tracks):
-            waiting = [other.expected_figure(moment) for other in self._tracks[place + 1 :]]
-            if self._follow(track, moment, [*moment.figures, *waiting]):
+            waiting = [other.expected_figure(working) for other in self._tracks[place + 1 :]]
+            if self._follow(track, working, [*working.figures, *waiting]):
                 going.append(track)
         self._tracks = going
 
-    def start(self, detection: Pose, moment: Moment, earlier: Iterable[Moment]) -> bool:
+    def start(self, detection: Pose, working: WorkingFrame, earlier: Iterable[WorkingFrame]) -> bool:
         """Begin a track, if this is someone new, and follow it back through `earlier`, the latest first."""
-        figure = figure_of(detection, moment)
-        if figure is None or _is_taken(figure, moment):
+        figure = figure_of(detection, working)
+        if figure is None or _is_taken(figure, working):
             return False
         figure.identity = next(self._identities)
-        moment.figures.append(figure)
-        track = _Track(figure.identity, detection.body, figure, _colours(figure), moment.time, moment.time)
+        working.figures.append(figure)
+        track = _Track(figure.identity, detection.body, figure, _colours(figure), working.time, working.time)
         self._tracks.append(track)
         backward = replace(track)
         for past in earlier:
@@ -99,30 +99,30 @@ class Follower:
                 break
         return True
 
-    def _follow(self, track: _Track, moment: Moment, neighbours: list[Figure]) -> bool:
+    def _follow(self, track: _Track, working: WorkingFrame, neighbours: list[Figure]) -> bool:
         """Add the track's figure to the moment, if it shows, and say whether the track goes on."""
         # Every other frame is shown mirrored, so that the network's own handedness favours no direction.
         track.mirrored = not track.mirrored
-        expected = track.expected_square(moment.time)
-        picture = without_neighbours(moment, expected, neighbours)
+        expected = track.expected_square(working.time)
+        picture = without_neighbours(working, expected, neighbours)
         pose = self._landmarker(picture, expected, track.mirrored)
         if not pose.is_centred and pose.presence > _PRESENT:
             pose = self._landmarker(picture, pose.body._replace(side=pose.square.side), track.mirrored)
         figure = None
         if pose.presence > _PRESENT and pose.is_upright:
-            figure = figure_of(pose, moment, track.legs_hidden)
+            figure = figure_of(pose, working, track.legs_hidden)
         if figure is None:
-            return _waits_at_edge(track, moment) or abs(moment.time - track.time) < _GRACE_SECONDS
-        if _is_taken(figure, moment):
+            return _waits_at_edge(track, working) or abs(working.time - track.time) < _GRACE_SECONDS
+        if _is_taken(figure, working):
             return False
-        if _is_someone_else(track, pose, figure, moment):
+        if _is_someone_else(track, pose, figure, working):
             track.identity, track.colours = next(self._identities), _colours(figure)
         track.update(pose, figure)
-        if moment.shot.restless or _stands_out(figure, moment):
-            track.stood_out_at = moment.time
+        if working.shot.camera_moved or _stands_out(figure, working):
+            track.stood_out_at = working.time
         figure.identity = track.identity
-        moment.figures.append(figure)
-        return abs(moment.time - track.stood_out_at) < _IDLE_SECONDS
+        working.figures.append(figure)
+        return abs(working.time - track.stood_out_at) < _IDLE_SECONDS
 
 
 def _colours(figure: Figure) -> NDArray[np.float32]:
@@ -130,41 +130,41 @@ def _colours(figure: Figure) -> NDArray[np.float32]:
     return figure.colours
 
 
-def _is_someone_else(track: _Track, pose: Pose, figure: Figure, moment: Moment) -> bool:
+def _is_someone_else(track: _Track, pose: Pose, figure: Figure, working: WorkingFrame) -> bool:
     if any(figure.touches):
         return False
     if np.abs(_colours(figure) - track.colours).max() > _OTHER_CLOTHES:
         return True
-    if not track.velocity or moment.shot.restless:
+    if not track.velocity or working.shot.camera_moved:
         return False
-    expected = track.expected_square(moment.time)
+    expected = track.expected_square(working.time)
     return abs(pose.body.x - expected.x) > _LEAP * expected.side
 
 
-def _is_taken(figure: Figure, moment: Moment) -> bool:
+def _is_taken(figure: Figure, working: WorkingFrame) -> bool:
     """Whether another track has this person."""
     return any(
         overlap(figure, other) > _SAME_BOX
         and abs(figure.middle - other.middle) < _SAME_MIDDLE * figure.height
         and abs(figure.top - other.top) < _SAME_TOP * figure.height
-        for other in moment.figures
+        for other in working.figures
     )
 
 
-def _stands_out(figure: Figure, moment: Moment) -> bool:
-    box = moment.matte[moment.box_in_matte(figure)]
+def _stands_out(figure: Figure, working: WorkingFrame) -> bool:
+    box = working.matte[working.box_in_matte(figure)]
     return bool(np.count_nonzero(box) > _STANDING_OUT * box.size)
 
 
-def _waits_at_edge(track: _Track, moment: Moment) -> bool:
+def _waits_at_edge(track: _Track, working: WorkingFrame) -> bool:
     """The network loses someone who is half out of the picture, whom the background still shows."""
-    if moment.shot.restless:
+    if working.shot.camera_moved:
         return False
-    frame, square = moment.shot.frame, track.square
-    for blob in figures_in(moment.matte, frame.planes[0], frame.number, frame.time, frame.zoom):
-        x, y = blob.middle * moment.detail, (blob.top + blob.height / 2) * moment.detail
-        if blob.touches[2] and max(abs(x - square.x), abs(y - square.y)) < _AT_EDGE * square.side:
-            moment.fringe.append(blob)
+    frame, square = working.shot.frame, track.square
+    for blob in figures_in(working.matte, frame.planes[0], frame.number, frame.time, frame.zoom):
+        x, y = blob.middle * working.detail, (blob.top + blob.height / 2) * working.detail
+        if blob.touches.side and max(abs(x - square.x), abs(y - square.y)) < _AT_EDGE * square.side:
+            working.fringe.append(blob)
             track.velocity = 0j
             return abs(frame.time - track.time) < _IDLE_SECONDS
     return False

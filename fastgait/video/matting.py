@@ -7,8 +7,8 @@ from .. import kernels
 from .causes import Cause
 from .figure import Figure, find_figures, grown, iou
 from .legs import are_legs_hidden, furniture_top
-from .moment import Moment
 from .pose import SIDE, Pose, Square, window
+from .working_frame import WorkingFrame
 
 _STEEPNESS = 2.0  # of the matte against the logits. More gives a harder edge, with less to place it by.
 _SMALL_SQUARE = 160  # pixels. In a larger one the network's edge is better than the background's.
@@ -19,32 +19,32 @@ _COLOUR_ROWS = 32  # about so many are sampled for the colours of the clothes
 _HEAD_SHARE = 7  # the top seventh is left out of those colours, since it changes as the head turns
 
 
-def figure_of(pose: Pose, moment: Moment, legs_were_hidden: bool = False) -> Figure | None:
+def figure_of(pose: Pose, working: WorkingFrame, legs_were_hidden: bool = False) -> Figure | None:
     """The pose's mask, if it is large enough to be a person."""
-    matte, square = _matte(pose, moment), pose.square
-    figure = _placed(matte, square, moment)
-    furniture = furniture_top(figure, pose, moment) if figure else None
+    matte, square = _matte(pose, working), pose.square
+    figure = _placed(matte, square, working)
+    furniture = furniture_top(figure, pose, working) if figure else None
     if furniture is not None:
         matte[round(SIDE * (0.5 + (furniture - square.y) / square.side)) :] = 0
-        figure = _placed(matte, square, moment)
+        figure = _placed(matte, square, working)
     if figure is None:
         return None
-    _paint(figure, moment)
-    figure.heading, figure.adrift = pose.heading, moment.shot.restless
-    if furniture is not None or are_legs_hidden(figure, pose, moment, legs_were_hidden):
+    _paint(figure, working)
+    figure.heading, figure.camera_moved = pose.heading, working.shot.camera_moved
+    if furniture is not None or are_legs_hidden(figure, pose, working, legs_were_hidden):
         figure.flaw = Cause.HIDDEN
     return figure
 
 
-def _matte(pose: Pose, moment: Moment) -> NDArray[np.uint8]:
+def _matte(pose: Pose, working: WorkingFrame) -> NDArray[np.uint8]:
     """The network blurs a small figure, so the background gives the edge if it sees much the same one.
 
     That takes colour: in grey, clothes too often match the ground.
     """
     matte = 127.5 + 127.5 * np.tanh(pose.logits * np.float32(_STEEPNESS / 2))
-    is_small = pose.square.side < _SMALL_SQUARE and moment.detail == 1
-    if is_small and not moment.shot.restless and moment.coloured:
-        (changed,) = window(moment.matte[None], pose.square, SIDE)
+    is_small = pose.square.side < _SMALL_SQUARE and working.detail == 1
+    if is_small and not working.shot.camera_moved and working.coloured:
+        (changed,) = window(working.matte[None], pose.square, SIDE)
         inside = pose.logits > 0
         near, deep = grown(inside, _EDGE_BAND), ~grown(~inside, _EDGE_BAND)
         agreement = iou(inside, (changed > 127) & grown(near, 2 * _EDGE_BAND))
@@ -53,11 +53,11 @@ def _matte(pose: Pose, moment: Moment) -> NDArray[np.uint8]:
     return np.asarray(matte, np.uint8)
 
 
-def _placed(matte: NDArray[np.uint8], square: Square, moment: Moment) -> Figure | None:
+def _placed(matte: NDArray[np.uint8], square: Square, working: WorkingFrame) -> Figure | None:
     """The part of the square's matte that lies within the picture."""
-    fineness, frame = moment.fineness, moment.shot.frame
+    fineness, frame = working.fineness, working.shot.frame
     x, y, side = (value * fineness for value in square)
-    shape = moment.rgb.shape[1] * fineness, moment.rgb.shape[2] * fineness
+    shape = working.rgb.shape[1] * fineness, working.rgb.shape[2] * fineness
     rows, columns = (np.flatnonzero((matte > 127).any(axis=axis)) for axis in (1, 0))
     if not rows.size:
         return None
@@ -76,20 +76,20 @@ def _placed(matte: NDArray[np.uint8], square: Square, moment: Moment) -> Figure 
     return figure
 
 
-def _paint(figure: Figure, moment: Moment) -> None:
+def _paint(figure: Figure, working: WorkingFrame) -> None:
     """Give the figure its grey levels, and the mean colours of its upper and its lower half."""
-    inside, fineness = figure.crop > 127, moment.fineness
+    inside, fineness = figure.crop > 127, working.fineness
     top, left = int(figure.top), int(figure.left)
     rows, columns = (
         np.arange(start, start + length) // fineness
         for start, length in zip((top, left), inside.shape, strict=True)
     )
-    rows, columns = rows.clip(0, moment.rgb.shape[1] - 1), columns.clip(0, moment.rgb.shape[2] - 1)
+    rows, columns = rows.clip(0, working.rgb.shape[1] - 1), columns.clip(0, working.rgb.shape[2] - 1)
     figure.grey = (
-        moment.rgb[1, rows[0] : rows[-1] + 1].take(columns, axis=1).take(rows - rows[0], axis=0) * inside
+        working.rgb[1, rows[0] : rows[-1] + 1].take(columns, axis=1).take(rows - rows[0], axis=0) * inside
     )
     step = max(figure.height // _COLOUR_ROWS, 1)
-    colours, weights = moment.rgb[:, rows[::step, None], columns[::step]], inside[::step, ::step]
+    colours, weights = working.rgb[:, rows[::step, None], columns[::step]], inside[::step, ::step]
     halves = slice(len(weights) // _HEAD_SHARE, len(weights) // 2), slice(len(weights) // 2, None)
     sums = [
         (colours[:, half] * weights[half]).sum(axis=(1, 2)) / np.maximum(weights[half].sum(), 1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..sources.frames import Frame
 from .figure import Figure
-from .segmenter import Sight
+from .segmenter import SegmentedFrame
 from .upright import width_of
 
 # Widths and heights at which CCTV recorders keep every other column ("1080N", "5M-N") or row ("2CIF").
@@ -51,16 +51,20 @@ class Mounting:
             scaler = scaler or frame.scaler.corrected(self.turns, self.aspect)
             yield frame.through(scaler)
 
-    def is_changed_by(self, sight: Sight) -> bool:
+    def is_changed_by(self, segmented: SegmentedFrame) -> bool:
         """Learn from one more sight. After a change, what was seen so far is void."""
         if self.settled:
             return False
-        if sight.turns and self._turnings < _MOST_TURNINGS:
-            self.turns, self._turnings, self._bulks = (self.turns + sight.turns) % 4, self._turnings + 1, []
+        if segmented.turns and self._turnings < _MOST_TURNINGS:
+            self.turns, self._turnings, self._bulks = (
+                (self.turns + segmented.turns) % 4,
+                self._turnings + 1,
+                [],
+            )
             return True
         if self.aspect == 1 or len(self._bulks) >= _FIGURES_JUDGED:
             return False
-        self._bulks += [_bulk(figure) for figure in sight.figures if _may_be_a_whole_person(figure)]
+        self._bulks += [_bulk(figure) for figure in segmented.figures if _may_be_a_whole_person(figure)]
         if len(self._bulks) < _FIGURES_JUDGED:
             return False
         widened = (self.aspect > 1) == (self.turns % 2 == 0)

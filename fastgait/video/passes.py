@@ -150,12 +150,12 @@ def _whole(figures: list[Figure]) -> list[Figure]:
     """Leave out figures that the image edge cuts, but keep those whose crown or soles only graze it."""
 
     def loses_head(figure: Figure) -> bool:
-        return figure.touches[0] and int(np.count_nonzero(figure.crop[1] > 127)) > _CROWN * figure.height
+        return figure.touches.top and int(np.count_nonzero(figure.crop[1] > 127)) > _CROWN * figure.height
 
-    figures = [figure for figure in figures if not (figure.touches[2] or loses_head(figure))]
-    clear = [figure.height for figure in figures if not figure.touches[1]]
+    figures = [figure for figure in figures if not (figure.touches.side or loses_head(figure))]
+    clear = [figure.height for figure in figures if not figure.touches.bottom]
     full = _GRAZING * np.median(clear) if 3 <= len(clear) <= len(figures) / 2 else np.inf
-    return [figure for figure in figures if not figure.touches[1] or figure.height >= full]
+    return [figure for figure in figures if not figure.touches.bottom or figure.height >= full]
 
 
 def _runs(figures: list[Figure], trusted: bool) -> Iterator[list[Figure]]:
@@ -174,7 +174,7 @@ def _runs(figures: list[Figure], trusted: bool) -> Iterator[list[Figure]]:
         for direction, picked in _slow_crossings(times, positions, speeds):
             if _leg_motion([figures[index] for index in picked]) > _STIRRING:
                 directions[picked] = direction
-    if 4 * sum(figure.adrift for figure in figures) > len(figures):
+    if 4 * sum(figure.camera_moved for figure in figures) > len(figures):
         near = np.abs(times[:, None] - times) < _SPEED_SECONDS
         directions = np.round(near @ [figure.heading for figure in figures] / near.sum(axis=1))
     for direction, picked in _alike(directions):
@@ -182,7 +182,7 @@ def _runs(figures: list[Figure], trusted: bool) -> Iterator[list[Figure]]:
         lasting = times[picked[-1]] - times[picked[0]] > _LASTING_SECONDS
         in_place = trusted and (lasting or len(picked) == len(figures)) and _leg_motion(chosen) > _STEPPING
         if (
-            (direction and (not chosen[0].adrift or _leg_motion(chosen) > _SWINGING))
+            (direction and (not chosen[0].camera_moved or _leg_motion(chosen) > _SWINGING))
             or in_place
             or _approaches(times[picked], heights[picked])
         ):

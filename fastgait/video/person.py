@@ -15,10 +15,10 @@ from .camera import Shot
 from .crowds import mark_those_too_close
 from .detection import PersonDetector
 from .following import Follower
-from .moment import Moment
 from .orientation import PosePoll
 from .pose import Detector, Landmarker
-from .segmenter import Sight
+from .segmenter import SegmentedFrame
+from .working_frame import WorkingFrame
 
 _OPENING_SECONDS = 4.0  # give the first background. More see past a lingerer, and delay a stream's start.
 _DELAY_SECONDS = 0.8  # frames are held so long, to follow back someone who is detected late
@@ -43,50 +43,50 @@ class PersonSegmenter:
         self._background = BackgroundSegmenter(empty_scene, _OPENING_SECONDS, keep_detail=True)
         self._detector = PersonDetector(landmarker, Detector(detector))
         self._follower, self._poll = Follower(landmarker), PosePoll(landmarker)
-        self._held: deque[Moment] = deque()
+        self._held: deque[WorkingFrame] = deque()
 
-    def __call__(self, shots: Iterator[Shot]) -> Iterator[Sight]:
-        queued: deque[Future[list[Sight]]] = deque()
+    def __call__(self, shots: Iterator[Shot]) -> Iterator[SegmentedFrame]:
+        queued: deque[Future[list[SegmentedFrame]]] = deque()
         # The network works through its frames while this thread prepares the next ones.
         network = ThreadPoolExecutor(1)
         try:
             for shot, matte in self._background.mattes(shots):
-                moment = Moment(shot, matte)
+                working = WorkingFrame(shot, matte)
                 if self._follower.squares:
-                    _ = moment.rgb
-                queued.append(network.submit(self._look, moment))
+                    _ = working.rgb
+                queued.append(network.submit(self._look, working))
                 while queued and (queued[0].done() or len(queued) > _FRAMES_AHEAD):
                     yield from queued.popleft().result()
             for future in queued:
                 yield from future.result()
         finally:
             network.shutdown(cancel_futures=True)
-        yield from map(_sight, self._held)
+        yield from map(_segmented, self._held)
 
-    def _look(self, moment: Moment) -> list[Sight]:
+    def _look(self, working: WorkingFrame) -> list[SegmentedFrame]:
         """Find the people in one more frame, and give the sights that no longer need holding."""
-        self._follower.advance(moment)
-        self._start_tracks(moment)
-        self._poll.see(moment)
-        moment.turns = self._poll.turns
-        self._held.append(moment)
-        sights = []
-        while moment.time - self._held[0].time > self._delay:
-            sights.append(_sight(self._held.popleft()))
-        return sights
+        self._follower.advance(working)
+        self._start_tracks(working)
+        self._poll.see(working)
+        working.turns = self._poll.turns
+        self._held.append(working)
+        segmented_frames = []
+        while working.time - self._held[0].time > self._delay:
+            segmented_frames.append(_segmented(self._held.popleft()))
+        return segmented_frames
 
-    def _start_tracks(self, moment: Moment) -> None:
+    def _start_tracks(self, working: WorkingFrame) -> None:
         tracked = self._follower.squares
-        for proposal in self._detector.proposals(moment, tracked):
+        for proposal in self._detector.proposals(working, tracked):
             if len(tracked) >= _MOST_PEOPLE:
                 return
-            detection = self._detector.detect(proposal, moment)
-            if detection and self._follower.start(detection, moment, reversed(self._held)):
+            detection = self._detector.detect(proposal, working)
+            if detection and self._follower.start(detection, working, reversed(self._held)):
                 tracked.append(detection.body)
             else:
-                self._detector.set_aside(proposal, moment)
+                self._detector.set_aside(proposal, working)
 
 
-def _sight(moment: Moment) -> Sight:
-    mark_those_too_close(moment)
-    return Sight(moment.shot, moment.figures, fringe=moment.fringe, turns=moment.turns)
+def _segmented(working: WorkingFrame) -> SegmentedFrame:
+    mark_those_too_close(working)
+    return SegmentedFrame(working.shot, working.figures, fringe=working.fringe, turns=working.turns)

@@ -15,7 +15,7 @@ from .figure import Figure, figures_in
 
 
 @dataclass
-class Sight:
+class SegmentedFrame:
     """The people in one frame.
 
     `matte`, if given, is of `planes` and holds all that stood out from the scene.
@@ -62,7 +62,7 @@ class Segmenter(Protocol):
 
     name: str
 
-    def __call__(self, shots: Iterator[Shot]) -> Iterator[Sight]: ...
+    def __call__(self, shots: Iterator[Shot]) -> Iterator[SegmentedFrame]: ...
 
 
 @dataclass
@@ -72,7 +72,7 @@ class FunctionSegmenter:
     function: Callable[[NDArray[np.uint8]], ArrayLike]
     name: str = "own"
 
-    def __call__(self, shots: Iterator[Shot]) -> Iterator[Sight]:
+    def __call__(self, shots: Iterator[Shot]) -> Iterator[SegmentedFrame]:
         for shot in shots:
             frame = shot.frame
             image = np.ascontiguousarray(frame.rgb(whole=True))
@@ -82,4 +82,4 @@ class FunctionSegmenter:
                     f"A segmenter must return finite numbers of shape {frame.size}, not {mask.shape}."
                 )
             matte = (np.clip(mask, 0, 255) * (255 if mask.max() <= 1 else 1)).astype(np.uint8)
-            yield Sight(shot, figures_in(matte, image[..., 1], frame.number, frame.time, 1.0))
+            yield SegmentedFrame(shot, figures_in(matte, image[..., 1], frame.number, frame.time, 1.0))

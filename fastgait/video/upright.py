@@ -80,7 +80,7 @@ def _is_alone(blob: Figure, matte: NDArray[np.uint8]) -> bool:
 
 
 def _walks_upright(blobs: list[Figure], turns: int) -> bool:
-    if any(any(blob.touches[:2]) if turns % 2 else blob.touches[2] for blob in blobs):
+    if any(blob.touches.top_or_bottom if turns % 2 else blob.touches.side for blob in blobs):
         return False
     masks = [np.rot90(blob.crop[1:-1, 1:-1], turns) for blob in blobs]
     low, height, high = np.percentile([len(mask) for mask in masks], [10, 50, 90])

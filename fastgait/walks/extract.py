@@ -23,7 +23,7 @@ from ..video.causes import Cause
 from ..video.figure import Figure, figures_in, find_figures
 from ..video.mounting import Mounting
 from ..video.passes import is_one_pass, passes
-from ..video.segmenter import Segmenter, Sight
+from ..video.segmenter import SegmentedFrame, Segmenter
 from ..video.tracks import Track, Tracker
 from .normalise import normalise, usual_interval
 from .walk import Walk
@@ -35,11 +35,11 @@ _FRAMES_REMEMBERED = 1000  # of whether the camera moved: more than the longest 
 SegmenterMaker = Callable[[Iterable[Frame] | None], Segmenter]  # given the empty scene, if there is one
 
 
-class Glimpse(NamedTuple):
+class Preview(NamedTuple):
     """One frame, for those who draw.
 
     `draw` gives its RGB or grey picture, and the people's mask at that size. When `attempt` rises, the
-    picture has been turned or stretched, and earlier glimpses are void.
+    picture has been turned or stretched, and earlier previews are void.
     """
 
     number: int
@@ -71,7 +71,7 @@ class Extraction:
     cropped: bool = False
     frame_rate: float = FRAME_RATE
     make_segmenter: SegmenterMaker = BackgroundSegmenter
-    watch: Callable[[Glimpse], None] | None = None
+    watch: Callable[[Preview], None] | None = None
     after_frame: Callable[[], None] | None = None
     frames: int = 0
     tracked: bool = False
@@ -136,7 +136,7 @@ class Extraction:
             for number, time, mask in batch.frames() if self.watch else ():
                 assert self.watch
                 self.watch(
-                    Glimpse(
+                    Preview(
                         number,
                         time,
                         len(mask) * batch.zoom,
@@ -165,18 +165,18 @@ class Extraction:
     def _figures_in_pictures(
         self, frames: Iterator[Frame], mounting: Mounting, attempt: int
     ) -> Iterator[tuple[list[Figure], float]]:
-        for sight in self._sights(frames, mounting):
-            frame = sight.shot.frame
-            self._unreliable.append((frame.number, sight.unreliable))
-            if mounting.is_changed_by(sight):
+        for segmented in self._segmented_frames(frames, mounting):
+            frame = segmented.shot.frame
+            self._unreliable.append((frame.number, segmented.unreliable))
+            if mounting.is_changed_by(segmented):
                 raise _RemountedError
-            for figure in sight.figures:
-                figure.offset = float(sight.shot.offset[0]) * frame.zoom / figure.zoom
+            for figure in segmented.figures:
+                figure.offset = float(segmented.shot.offset[0]) * frame.zoom / figure.zoom
             if self.watch:
-                self.watch(Glimpse(frame.number, frame.time, frame.size[0], sight.drawn, attempt))
-            yield sight.figures, frame.time
+                self.watch(Preview(frame.number, frame.time, frame.size[0], segmented.drawn, attempt))
+            yield segmented.figures, frame.time
 
-    def _sights(self, frames: Iterator[Frame], mounting: Mounting) -> Iterator[Sight]:
+    def _segmented_frames(self, frames: Iterator[Frame], mounting: Mounting) -> Iterator[SegmentedFrame]:
         return self._new_segmenter(mounting)(with_camera_motion(mounting.applied(frames)))
 
     def _new_segmenter(self, mounting: Mounting, stand_in: Iterable[Frame] | None = None) -> Segmenter:
@@ -249,7 +249,7 @@ class Extraction:
 
     @staticmethod
     def _mostly_cut(track: Track) -> bool:
-        return 2 * sum(any(figure.touches[:2]) for figure in track.figures) > len(track.figures)
+        return 2 * sum(figure.touches.top_or_bottom for figure in track.figures) > len(track.figures)
 
     def _share_unreliable(self, first: float, last: float) -> float:
         flags = [unreliable for number, unreliable in self._unreliable if first <= number <= last]

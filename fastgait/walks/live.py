@@ -12,7 +12,7 @@ from ..video.causes import Cause
 from ..video.figure import Figure
 from ..video.mounting import Mounting
 from ..video.passes import passes
-from ..video.segmenter import Sight
+from ..video.segmenter import SegmentedFrame
 from ..video.tracks import Track, Tracker
 from .extract import SHORTEST_PASS_SECONDS, Extraction
 from .walk import Walk
@@ -52,7 +52,7 @@ class LiveExtraction(Extraction):
         self._delivered, self._looked_at = {}, 0.0
         return self._tracker
 
-    def _sights(self, frames: Iterator[Frame], mounting: Mounting) -> Iterator[Sight]:
+    def _segmented_frames(self, frames: Iterator[Frame], mounting: Mounting) -> Iterator[SegmentedFrame]:
         """Segmenters hold back a clip's first seconds to learn its scene, which a camera cannot wait for.
 
         So they get a shorter opening as the empty scene, and copies of the first frame, dated long before,
@@ -94,7 +94,7 @@ class LiveExtraction(Extraction):
         """How many of the first figures it takes to hold the passes that are over."""
         if track.figures[-1].time - track.figures[0].time < SHORTEST_PASS_SECONDS:
             return 0
-        wait = _LEAVING_SECONDS if track.figures[-1].touches[2] else _SETTLED_SECONDS
+        wait = _LEAVING_SECONDS if track.figures[-1].touches.side else _SETTLED_SECONDS
         ends = [
             found[-1].time
             for found in passes(track, self._is_trusted)
@@ -109,4 +109,4 @@ class LiveExtraction(Extraction):
 
 
 def _has_just_reached_the_side(track: Track) -> bool:
-    return [figure.touches[2] for figure in track.figures[-3:]] == [False, True, True]
+    return [figure.touches.side for figure in track.figures[-3:]] == [False, True, True]

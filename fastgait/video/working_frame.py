@@ -10,18 +10,18 @@ from numpy.typing import NDArray
 from .background import is_coloured
 from .camera import Shot
 from .figure import Figure
-from .segmenter import Sight
+from .segmenter import SegmentedFrame
 
 _CANVAS_SHORT_SIDE = 360  # small videos are outlined finer than their pixels, at the cost of larger masks
 
 
 @dataclass
-class Moment:
+class WorkingFrame:
     """Three grids meet here: the matte's, the finer one of `rgb`, and the finest, of the figures.
 
     Attributes:
         matte: what stands out from the background, white with grey edges.
-        figures, fringe, turns: what has been found so far, as in `Sight`.
+        figures, fringe, turns: what has been found so far, as in `SegmentedFrame`.
     """
 
     shot: Shot
@@ -64,4 +64,4 @@ class Moment:
 
     def mask(self, figure: Figure, like: NDArray[np.uint8]) -> NDArray[np.bool_]:
         """The figure on the grid of `rgb` or of the matte."""
-        return Sight(self.shot, [figure]).mask((like.shape[-2], like.shape[-1]))
+        return SegmentedFrame(self.shot, [figure]).mask((like.shape[-2], like.shape[-1]))
