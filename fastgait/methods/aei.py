@@ -1,4 +1,7 @@
-"""The active energy image of Zhang, Zhao and Xiong."""
+"""The active energy image of Zhang, Zhao and Xiong.
+
+Zhang, Zhao and Xiong 2010, doi:10.1016/j.sigpro.2010.01.024
+"""
 
 import numpy as np
 

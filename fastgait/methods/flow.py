@@ -1,4 +1,7 @@
-"""The motion intensity and direction images of Bashir, Xiang and Gong."""
+"""The motion intensity and direction images of Bashir, Xiang and Gong.
+
+Bashir, Xiang and Gong 2009, doi:10.5244/C.23.113
+"""
 
 from functools import partial
 

@@ -1,4 +1,7 @@
-"""The frieze pattern of Liu, Collins and Tsin: row and column projections over one cycle."""
+"""The frieze pattern of Liu, Collins and Tsin: row and column projections over one cycle.
+
+Liu, Collins and Tsin 2002, doi:10.1007/3-540-47967-8_44
+"""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,4 +1,7 @@
-"""The gait energy image of Han and Bhanu, and direct template matching on it."""
+"""The gait energy image of Han and Bhanu, and direct template matching on it.
+
+Han and Bhanu 2006, doi:10.1109/TPAMI.2006.38
+"""
 
 from ..matchers.direct import Direct
 from ..walks.walk import Walk

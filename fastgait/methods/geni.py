@@ -1,4 +1,7 @@
-"""The gait entropy image of Bashir, Xiang and Gong."""
+"""The gait entropy image of Bashir, Xiang and Gong.
+
+Bashir, Xiang and Gong 2009, doi:10.1049/ic.2009.0230
+"""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""The motion and static templates of Lam, Lee and Zhang, made for each cycle and averaged."""
+"""The motion and static templates of Lam, Lee and Zhang, made for each cycle and averaged.
+
+Lam, Lee and Zhang 2007, doi:10.1016/j.patcog.2006.11.014
+"""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,4 +1,7 @@
-"""Lam and Lee's motion silhouettes image, made for each cycle and averaged."""
+"""Lam and Lee's motion silhouettes image, made for each cycle and averaged.
+
+Lam and Lee 2006, doi:10.1007/11608288_81
+"""
 
 import numpy as np
 from numpy.typing import NDArray

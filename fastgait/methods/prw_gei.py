@@ -1,4 +1,7 @@
-"""The Poisson random walk GEI of Yogarajah, Condell and Prasad."""
+"""The Poisson random walk GEI of Yogarajah, Condell and Prasad.
+
+"PRW GEI: Poisson Random Walk based Gait Recognition", 2011
+"""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,4 +1,7 @@
-"""The shape-variation frieze pattern of Lee, Liu and Collins."""
+"""The shape-variation frieze pattern of Lee, Liu and Collins.
+
+Lee, Liu and Collins 2007, doi:10.1109/CVPR.2007.383138
+"""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""The model-based method of Wagg and Nixon: a body that starts from mean gait and adapts to the person."""
+"""The model-based method of Wagg and Nixon: a body that starts from mean gait and adapts to the person.
+
+Wagg and Nixon 2004, doi:10.1109/AFGR.2004.1301502
+"""
 
 from functools import cache
 from typing import Any, NamedTuple
