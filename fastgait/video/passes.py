@@ -28,10 +28,16 @@ _NOTICED_SECONDS = 0.8  # a briefer track that goes nowhere needs no explaining
 _STEPPING, _SWINGING, _STIRRING = 0.35, 0.25, 0.16
 _TREADING = 0.06  # seen from ahead or behind. Less takes a zoom on someone who stands for a walk.
 
+_STEERED_BY_HEADING = 0.25  # of a track's frames. With a moving camera in more, travel says too little.
+
 # One person's shape, in shares of their height.
 _CROWN, _NARROWEST_HEAD, _WIDEST_HEAD = 0.11, 0.09, 0.3
 _SECOND_HEAD = 0.05  # the rows that must hold two thick pieces
 _FULLEST_FIGURE = 0.4  # as a share of the height squared
+_HEAD_SPAN = (
+    1.4  # times the columns that it fills: the widest that a head counts, so a speck adds little
+)
+_FRAMES_JUDGED = 8  # for whether a pass shows one person. More are surer, and cost time.
 _GRAZING = 0.96  # of the usual height, for a figure whose soles touch the edge
 _BULK_RANGE = 0.65, 1.35  # of the usual bulk
 _MOSTLY_ALONE = 0.4  # of a track's frames
@@ -43,6 +49,10 @@ _RIVAL_AREA, _RIVAL_FRAMES = 0.1, (5, 10)  # a tenth of the frames, within these
 _FRAGMENT = 0.6  # of the usual height
 _RETREAT = 0.8
 _LEAP, _RUNNING_SPEED = 0.5, 2.0
+_FEWEST_FRAMES = 10  # with fewer, these signs are noise
+
+# The grid on which the legs are compared: its top and its reach to each side in heights, and its size.
+_LEGS_TOP, _LEGS_REACH, _LEGS_CELLS_A_HEIGHT, _LEGS_GRID = 0.7, 0.36, 50, (16, 37)
 
 
 def passes(track: Track, trusted: bool) -> Iterator[list[Figure] | Cause]:
@@ -128,7 +138,7 @@ def _of_steady_bulk(figures: list[Figure]) -> list[Figure]:
 
 
 def _mostly_one_person(figures: list[Figure]) -> bool:
-    some = figures[:: len(figures) // 8 + 1]
+    some = figures[:: len(figures) // _FRAMES_JUDGED + 1]
     return 2 * sum(map(_is_one_person, some)) >= len(some)
 
 
@@ -136,7 +146,7 @@ def _is_one_person(figure: Figure) -> bool:
     """False for a head that is too wide, a second head lower down, or too much bulk."""
     height, inside = figure.height, figure.crop > 127
     head = np.flatnonzero(inside[: 2 + height // 8].any(axis=0))
-    if min(head[-1] - head[0], 1.4 * head.size) >= _WIDEST_HEAD * height:
+    if min(head[-1] - head[0], _HEAD_SPAN * head.size) >= _WIDEST_HEAD * height:
         return False
     rows, columns = np.nonzero(np.diff(inside[: height // 3], axis=1))
     thick = np.bincount(rows[::2], columns[1::2] - columns[::2] > _NARROWEST_HEAD * height)
@@ -174,7 +184,7 @@ def _runs(figures: list[Figure], trusted: bool) -> Iterator[list[Figure]]:
         for direction, picked in _slow_crossings(times, positions, speeds):
             if _leg_motion([figures[index] for index in picked]) > _STIRRING:
                 directions[picked] = direction
-    if 4 * sum(figure.camera_moved for figure in figures) > len(figures):
+    if sum(figure.camera_moved for figure in figures) > _STEERED_BY_HEADING * len(figures):
         near = np.abs(times[:, None] - times) < _SPEED_SECONDS
         directions = np.round(near @ [figure.heading for figure in figures] / near.sum(axis=1))
     for direction, picked in _alike(directions):
@@ -219,15 +229,20 @@ def _approaches(times: Series, heights: Series) -> bool:
 
 
 def _leg_motion(figures: list[Figure]) -> float:
-    placements = np.array([(0.7 * f.height, f.body - 0.36 * f.height, f.height / 50) for f in figures])
-    legs = kernels.redraw([figure.crop for figure in figures], placements, 16, 37).astype(np.float32)
+    placements = np.array(
+        [
+            (_LEGS_TOP * f.height, f.body - _LEGS_REACH * f.height, f.height / _LEGS_CELLS_A_HEIGHT)
+            for f in figures
+        ]
+    )
+    legs = kernels.redraw([figure.crop for figure in figures], placements, *_LEGS_GRID).astype(np.float32)
     return float(np.abs(legs - legs.mean(axis=0)).sum() / max(legs.sum(), 1))
 
 
 def is_one_pass(figures: list[Figure]) -> bool:
     """Whether these, the largest figure of each frame, are one person who crosses at most once, alone."""
     figures = [figure for figure in figures if figure.height >= SMALLEST_HEIGHT]
-    if len(figures) < 10 or are_cropped(figures):
+    if len(figures) < _FEWEST_FRAMES or are_cropped(figures):
         return True
     rivals, times, middles, heights = np.array([(f.rival, f.time, f.middle, f.height) for f in figures]).T
     if np.count_nonzero(rivals > _RIVAL_AREA) >= np.clip(len(figures) / 10, *_RIVAL_FRAMES):
