@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..clips.reading import one_reading
-from ..errors import FastgaitError
+from ..errors import FastgaitError, NeedsForceError
 from ..sources.datasets import load_datasets
 from ..store.gallery import Pass
 from ..text import loosely
@@ -72,7 +72,7 @@ def rename(roster: Roster, old: str, new: str, force: bool) -> int:
     rows, others = rows_of(old, roster.passes, roster.path), set(roster.names.tolist()) - {old}
     if not force:
         if new in others:
-            raise FastgaitError(
+            raise NeedsForceError(
                 f"{new} is already enrolled. If {old} is the same person, use --force to merge them."
             )
         refuse_similar_name(new, others)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..clips.reading import Reading
 from ..clips.segmenters import WORDS
-from ..errors import FastgaitError
+from ..errors import FastgaitError, NeedsForceError
 from ..recognition.descriptions import Descriptions
 from ..recognition.grouping import clearly_different
 from ..recognition.rule import default_rule
@@ -70,7 +70,7 @@ def _refuse_other_clothes(name: str, found: list[NewPass]) -> None:
     clothes = [(new, _clothes(new.walk)) for new in found if new.walk.grey is not None]
     for (first, worn), (later, other) in combinations(clothes, 2):
         if np.abs(worn - other).max() > _OTHER_CLOTHES:
-            raise FastgaitError(
+            raise NeedsForceError(
                 f"{first.clip}: the walkers at frames {first.entry.first_frame} and "
                 f"{later.entry.first_frame} are dressed differently, so they may be two people. "
                 f"Choose with --pass, or use --force if both are {name}."
@@ -88,7 +88,7 @@ def _clothes(walk: Walk) -> np.ndarray:
 def refuse_several_subjects(readings: list[Reading]) -> None:
     places = [reading.source.places for reading in readings if isinstance(reading.source, Clip)]
     if len(subjects := subjects_in(places)) > 1:
-        raise FastgaitError(
+        raise NeedsForceError(
             f"The clips' paths name {len(subjects)} subjects of a data set. Enrol each alone, or use --force."
         )
 
@@ -102,7 +102,7 @@ def refuse_mistakes(name: str, roster: Roster) -> None:
     matches = [None] * len(added) if not earlier else _clear_matches(roster, described[: len(earlier)], added)
     for new, match in zip(roster.added, matches, strict=True):
         if (other := owners.get(new.entry.key, match)) not in (None, name):
-            raise FastgaitError(
+            raise NeedsForceError(
                 f"{new.clip}: this walk clearly matches {other}, who is already enrolled. "
                 f"Nothing was added. If it is {name}, use --force."
             )
@@ -113,7 +113,7 @@ def refuse_mistakes(name: str, roster: Roster) -> None:
         first, second = (
             f"{roster.added[index].clip} at frame {roster.added[index].entry.first_frame}" for index in pair
         )
-        raise FastgaitError(
+        raise NeedsForceError(
             f"{first} and {second} show different people, to judge by their walks. Nothing was added. "
             f"Choose with --pass, or use --force if both are {name}."
         )

@@ -8,6 +8,7 @@ from ..clips.cameras import Pass
 from ..errors import FastgaitError
 from ..methods.method import Method
 from ..recognition.descriptions import Descriptions
+from ..recognition.naming import Verdict
 from ..walks.walk import Walk
 from .index import Index
 from .results import Identification, direction_of
@@ -39,7 +40,7 @@ class Identifier:
         if self.method:
             verdict = index.by_method(self.method, walk, self.threshold, self.top)
         else:
-            verdict = index.by_rule(self._with_earlier(described, track, index), self.threshold, self.top)
+            verdict = self._by_rule(described, track, index)
         return Identification.of(clip, walk, direction=direction_of(described.views[0]), **verdict._asdict())
 
     def of_pass(self, seen: Pass) -> Identification:
@@ -49,7 +50,11 @@ class Identifier:
             result.camera, result.time = seen.source, seen.time
         return result
 
-    def _with_earlier(self, described: Descriptions, track: Hashable, index: Index) -> Descriptions:
+    def verdict(self, described: Descriptions, track: Hashable) -> Verdict:
+        """The naming rule's answer for a pass that is described already."""
+        return self._by_rule(described, track, self.index())
+
+    def _by_rule(self, described: Descriptions, track: Hashable, index: Index) -> Verdict:
         model = index.header.get("model", {}).get("id")
         if model != self._model:
             self._model, self._tracks = model, OrderedDict()
@@ -58,4 +63,4 @@ class Identifier:
         self._tracks[track] = described
         if len(self._tracks) > _TRACKS_REMEMBERED:
             self._tracks.popitem(last=False)
-        return described
+        return index.by_rule(described, self.threshold, self.top)

@@ -3,7 +3,7 @@
 import unicodedata
 from pathlib import Path
 
-from ..errors import FastgaitError
+from ..errors import FastgaitError, NeedsForceError
 from ..store.gallery import Pass
 from ..text import loosely, storable
 
@@ -31,7 +31,7 @@ def _similar(name: str, names: set[str]) -> str | None:
 
 def refuse_similar_name(name: str, names: set[str]) -> None:
     if similar := _similar(name, names):
-        raise FastgaitError(
+        raise NeedsForceError(
             f"{similar} is already enrolled, and {name} differs only in letter case or spacing. "
             f"Write {similar}, or use --force if this is another person."
         )

@@ -33,7 +33,7 @@ class GoneError(FastgaitError):
 
 
 @dataclass
-class Sighting:
+class ReviewedPass:
     """One pass under review. `recording` is equal for passes whose frames are counted together."""
 
     result: Identification
@@ -84,14 +84,6 @@ class _ReviewedGallery(Gallery):
         return super()._read(clips, *options)
 
 
-class _Judge(Identifier):
-    """Decides as an `Identifier` does, on passes that are described already."""
-
-    def verdict(self, described: Descriptions, track: Hashable) -> Verdict:
-        index = self.index()
-        return index.by_rule(self._with_earlier(described, track, index), self.threshold, self.top)
-
-
 class Review:
     """The newest passes, judged again whenever the gallery changes. Threads may share it.
 
@@ -102,11 +94,11 @@ class Review:
         self.gallery, self.most, self.seconds = _ReviewedGallery(gallery), most, seconds
         self.version = self.serial = self.crowded_out = 0
         self.problem = ""  # why the gallery cannot be read
-        self._held: dict[str, Sighting] = {}
+        self._held: dict[str, ReviewedPass] = {}
         self._lock = threading.RLock()
         self._stamp: Any = None
         self._index: Index | None = None
-        self._judge: _Judge | None = None
+        self._judge: Identifier | None = None
         self._owners: dict[str, str] = {}
         self._labels: dict[int, int] = {}  # each pass's group, by its serial
         self._grouping = threading.Lock()
@@ -132,7 +124,7 @@ class Review:
             described = self._describe(walk)
             result.direction = direction_of(described.views[0])
             track, serial = (recording, walk.track), self.serial + 1
-            new = Sighting(result, described, digest, recording, track, *picture, now(), serial)
+            new = ReviewedPass(result, described, digest, recording, track, *picture, now(), serial)
             self._decide(new)
             self._held[result.id], self.serial = new, serial
             if len(self._held) > self.most:
@@ -159,7 +151,7 @@ class Review:
                 index = self.gallery.index() if self._owners else None
             except FastgaitError as error:
                 self._owners, self.problem, index = {}, str(error), None
-            self._index, self._judge = index, _Judge(lambda: index) if index else None
+            self._index, self._judge = index, Identifier(lambda: index) if index else None
             for held in self._held.values():
                 if model != self._model_id():
                     held.described = self._describe(held.result.walk)
@@ -172,7 +164,7 @@ class Review:
     def _describe(self, walk: Walk) -> Descriptions:
         return describe_walks([walk], self._index.model if self._index else None)
 
-    def _decide(self, held: Sighting) -> None:
+    def _decide(self, held: ReviewedPass) -> None:
         if self._judge:
             verdict = self._judge.verdict(held.described, held.track)
         else:
@@ -224,7 +216,7 @@ class Review:
     def picture(self, key: str) -> bytes:
         return self._chosen([key])[0].picture
 
-    def _chosen(self, keys: Iterable[str]) -> list[Sighting]:
+    def _chosen(self, keys: Iterable[str]) -> list[ReviewedPass]:
         try:
             with self._lock:
                 return [self._held[key] for key in dict.fromkeys(keys)]

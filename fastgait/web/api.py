@@ -15,7 +15,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from ..clips.cameras import StoppedError
-from ..errors import FastgaitError
+from ..errors import FastgaitError, NeedsForceError
 from ..gallery.intake import Intake
 from ..gallery.review import GoneError
 from .bodies import LARGEST_UPLOAD, Uploads, parsed
@@ -159,7 +159,7 @@ async def _failure(_: Request, error: Exception) -> Response:
     if isinstance(error, OSError):
         return _json({"error": f"{error.filename or 'The gallery'}: {error.strerror}."}, 500)
     message = str(error)
-    if "use --force" not in message:
+    if not isinstance(error, NeedsForceError):
         return _json({"error": message}, 404 if isinstance(error, GoneError) else 422)
     for option, words in _ADVICE.items():
         message = message.replace(option, words)
