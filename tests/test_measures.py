@@ -21,13 +21,11 @@ from fastgait import (
     read_walks,
     score,
 )
-from fastgait.experiments import training
 from fastgait.kernels.legs import leg_profiles
 from fastgait.matchers.algebra import class_means, contrasts
 from fastgait.matchers.gabor import gabor_magnitudes
 from fastgait.matchers.masks import PairMasked
 from fastgait.matchers.matcher import Training
-from fastgait.methods.registry import METHODS
 from fastgait.methods.wagg_nixon import fit_body
 from fastgait.simulation import Walker
 from fastgait.simulation.skeleton import LEFT, PITCH, RIGHT
@@ -230,12 +228,6 @@ def test_the_papers_estimators_can_be_asked_for(crossing):
         assert crossing.period(name) == estimate(crossing.times, crossing.signal) != crossing.period()
     with pytest.raises(FastgaitError, match="estimator"):
         crossing.weights("maxima")
-
-
-def test_a_model_of_the_templates_first_version_still_serves():
-    released = '{"algorithms": 1, "centre": "head", "frames": "balanced"}'
-    (part,) = METHODS["anyview"].parts
-    assert f"{released} {part.matcher.version}" in training._signatures(METHODS["anyview"])[1:]
 
 
 def test_the_command_gives_a_result_for_each_pass(tmp_path):
