@@ -121,7 +121,7 @@ class Journal:
         insert = self._database.executemany
         self._run(
             """INSERT INTO seen (name) SELECT name FROM sources
-               UNION SELECT source, 0, '' FROM clips UNION SELECT source, 0, '' FROM notes"""
+               UNION SELECT source FROM clips UNION SELECT source FROM notes"""
         )
         for table in ("sources", "clips", "notes"):
             marks = ", ".join(f"?{index + 1}" for index in range(len(TABLES[table])))
