@@ -392,8 +392,8 @@ def gallery(tmp_path):
 
 
 def test_a_gallery_watches_cameras_and_enrols_what_they_saw(gallery, monkeypatch):
-    tracks, pool = [], Identifier._with_earlier
-    monkeypatch.setattr(Identifier, "_with_earlier", lambda *given: tracks.append(given[2]) or pool(*given))
+    tracks, pool = [], Identifier._by_rule
+    monkeypatch.setattr(Identifier, "_by_rule", lambda *given: tracks.append(given[2]) or pool(*given))
     with http_camera(lambda camera: camera.mjpeg(SCENE)) as camera:
         with pytest.raises(FastgaitError, match=r"never ends.*Gallery\.watch"):
             gallery.identify([PASS, camera.address])

@@ -126,7 +126,9 @@ def test_a_spoiled_pass_is_left_out_with_its_cause():
 def test_a_gallery_keeps_its_segmenter_and_a_mixed_one_gives_no_wrong_name(tmp_path):
     gallery, clips = Gallery(tmp_path / "g.h5"), sorted((DATA / "weizmann").glob("*.avi"))[:6]
     gallery.enroll("0", clips[0], segmenter="background")
-    assert gallery.identify(clips[0])[0].candidates[0].distance < 0.1
+    (result,) = gallery.identify(clips[0])
+    assert result.match == "0"
+    assert result.candidates == gallery.identify(clips[0], segmenter="background")[0].candidates
     for index in (1, 2):
         gallery.enroll(str(index), clips[index], segmenter="person")
     assert [gallery.identify(clips[index], segmenter="person")[0].match for index in (1, 2)] == ["1", "2"]

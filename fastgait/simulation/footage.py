@@ -19,7 +19,7 @@ def write_video(path: Path, walkers: Sequence[Walker]) -> Path:
     """Each crosses the whole picture, one after another. Their views must be 90."""
     with av.open(str(path), "w") as file:
         stream = file.add_stream("libx264", _FRAME_RATE, {"preset": "veryfast", "crf": "18"})
-        stream.height, stream.width = _SIZE
+        stream.codec_context.height, stream.codec_context.width = _SIZE
         for walker in walkers:
             for picture in _crossing(walker):
                 file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
