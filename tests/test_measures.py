@@ -135,6 +135,15 @@ def test_frames_that_a_recorder_lost_unsaid_are_allowed_for(person):
     assert (found.cadence, found.speed) == pytest.approx((whole.cadence, whole.speed), rel=0.05)
 
 
+@pytest.mark.parametrize("person", [1, 2, 3])
+@pytest.mark.parametrize(("filmed", "saved"), [(25, 20), (30, 25), (30, 24), (36, 24)])
+def test_a_lowered_frame_rate_is_not_taken_for_lost_frames(person, filmed, saved):
+    frames = frames_of(Walker(person), rate=filmed)
+    kept = frames[np.arange(len(frames) * saved // filmed) * filmed // saved]
+    found, whole = normalise_walk(kept, frame_rate=saved), normalise_walk(frames, frame_rate=filmed)
+    assert found.measures().cadence == pytest.approx(whole.measures().cadence, rel=0.03)
+
+
 def test_a_clock_that_is_guessed_gives_no_measures():
     walk = normalise_walk(frames_of(Walker(1), rate=25 / 4))
     assert walk.period() and not walk.timed and walk.measures() == Measures()

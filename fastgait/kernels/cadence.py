@@ -60,6 +60,9 @@ _STALL = 0.1  # times the mean change. A leap beside a repeated frame only catch
 _FRAMES_TO_SEE_A_LEAP = 8  # in a step. With fewer, every swing of a leg is one.
 _LEAST_LOST = 2  # frames. One hardly moves the result.
 _CLEARLY_BETTER = 0.95  # the unexplained variance with the lost frames, over that without
+# A video whose rate was lowered, as from 30 to 25, leaps to a beat, and its clock is right.
+_LONGEST_BEAT = 6  # frames
+_LEAPS_ON_THE_BEAT, _BEATS_THAT_LEAP = 0.7, 0.3  # shares. Lower ones take more real losses for a beat.
 
 
 def gait_cycle(silhouettes: NDArray[np.uint8], times: Series, interval: float) -> tuple[float | None, Series]:
@@ -84,6 +87,7 @@ def _gait_cycle(
     if (
         2 * rate * interval < 1 / _FRAMES_TO_SEE_A_LEAP
         and _add_lost_frames(mended, changes, interval) >= _LEAST_LOST
+        and not _leaps_to_a_beat(times, mended, interval)
     ):
         # A flaw in the mask also leaps, but then the steps are more even without the lost frames.
         other_rate, other_explained = _strides_a_second(mended, legs, interval, space)
@@ -107,6 +111,21 @@ def _add_lost_frames(times: Series, changes: Series, interval: float) -> int:
                 lost += round(_FRAMES_A_LEAP * (min(leap, _LONGEST_LEAP) - 1))
         times[frame] += lost * interval
     return lost
+
+
+@step
+def _leaps_to_a_beat(times: Series, mended: Series, interval: float) -> bool:
+    for beat in range(2, _LONGEST_BEAT + 1):
+        for phase in range(beat):
+            leaps = on_the_beat = 0
+            for frame in range(1, len(times)):
+                if mended[frame] - mended[frame - 1] > times[frame] - times[frame - 1] + interval / 2:
+                    leaps += 1
+                    if frame % beat == phase:
+                        on_the_beat += 1
+            if on_the_beat > max(_LEAPS_ON_THE_BEAT * leaps, _BEATS_THAT_LEAP * len(times) / beat):
+                return True
+    return False
 
 
 @step

@@ -79,7 +79,7 @@ class ViewPairs(Matcher):
         self.view_centres_ = class_means(leading @ self.view_axes_, views)
         self.means_ = np.array([class_means(band, views) for band in coordinates])
         real = Walks(coordinates - self.means_[:, views], views, people, np.ones(len(people), np.float32))
-        extra = self._simulated(simulated, people.max() + 1) if simulated else real.only(people < 0)
+        extra = self._simulated(simulated, int(people.max()) + 1) if simulated else real.only(people < 0)
         shares = (
             sharing(self.view_centres_, angles) if self.shared else np.eye(views.max() + 1, dtype=np.float32)
         )

@@ -34,9 +34,7 @@ _STEERED_BY_HEADING = 0.25  # of a track's frames. With a moving camera in more,
 _CROWN, _NARROWEST_HEAD, _WIDEST_HEAD = 0.11, 0.09, 0.3
 _SECOND_HEAD = 0.05  # the rows that must hold two thick pieces
 _FULLEST_FIGURE = 0.4  # as a share of the height squared
-_HEAD_SPAN = (
-    1.4  # times the columns that it fills: the widest that a head counts, so a speck adds little
-)
+_HEAD_SPAN = 1.4  # times the columns that it fills: the widest that a head counts, so a speck adds little
 _FRAMES_JUDGED = 8  # for whether a pass shows one person. More are surer, and cost time.
 _GRAZING = 0.96  # of the usual height, for a figure whose soles touch the edge
 _BULK_RANGE = 0.65, 1.35  # of the usual bulk
