@@ -1,4 +1,4 @@
-"""What each departure from the papers, and each part of `robust`, is worth on CASIA-B. Prints Markdown.
+"""What each departure from the papers, and each part of `robust`, is worth on CASIA-B.
 
 python -m bench.ablations
 """
@@ -16,7 +16,8 @@ from fastgait.methods.method import Method, Part, Template
 from fastgait.recognition.recogniser import Recogniser
 from tests.realdata import DATA
 
-from .templates import GALLERY, PROBE_SETS, Walks, row
+from .results import record
+from .templates import GALLERY, PROBE_SETS, RATES, Walks, rates_of
 
 PAPERS = "gei", "prw-gei", "flow"
 DEPARTURES = {
@@ -44,19 +45,17 @@ TEMPLATES = {
     "8 directions in place of 24": lambda walk: robust.edge_directions(walk, directions=8)[0],
     "legs not centred": lambda walk: robust.edge_directions(walk, centre_legs=False)[0],
 }
-
-
-def triple(rates):
-    return " / ".join(f"{rate:.1f}" for rate in rates)
+SPLITS = {
+    "001-062": (range(1, 63), GALLERY),
+    "063-124": (range(63, 125), GALLERY),
+    "063-124, one walk": (range(63, 125), GALLERY[:1]),
+}
 
 
 def departures(cache):
-    row("", *PAPERS)
     for name, (settings, options) in DEPARTURES.items():
         build_cache(DATA / "casia-b", cache, methods=PAPERS, settings=settings)
-        scores = [score(cache, method, **options) for method in PAPERS]
-        rates = [[result.rank1 for result in one.results] for one in scores]
-        row(name, *(f"{triple(three)} ({np.mean(three):.1f})" for three in rates))
+        yield name, *(rate for method in PAPERS for rate in rates_of(score(cache, method, **options)))
 
 
 def rates(walks, method, subjects, takes):
@@ -81,14 +80,14 @@ def parts_of_robust(cache):
     build_cache(
         [DATA / "casia-b", DATA / "casia-b-oblique"], cache, methods=[m.name for m in methods.values()]
     )
-    row("", "001-062", "063-124", "063-124, one walk each")
-    splits = (range(1, 63), GALLERY), (range(63, 125), GALLERY), (range(63, 125), GALLERY[:1])
     for name, method in methods.items():
         walks = Walks.cached(cache, method)
-        row(name, *(triple(rates(walks, method, *split)) for split in splits))
+        yield name, *(rate for split in SPLITS.values() for rate in rates(walks, method, *split))
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
-        departures(Path(folder, "papers.h5"))
-        parts_of_robust(Path(folder, "robust.h5"))
+        columns = [f"{split}: {name}" for split in SPLITS for name in PROBE_SETS]
+        record("robust-parts", ["Change", *columns], parts_of_robust(Path(folder, "robust.h5")))
+        columns = [f"`{method}` {name}" for method in PAPERS for name in RATES]
+        record("departures", ["Change", *columns], departures(Path(folder, "papers.h5")))

@@ -1,9 +1,8 @@
 """What each part of `anyview` earns across views, on the subjects that settings are chosen on.
 
-Prints Markdown.
+    python -m bench.anyview FOLDER
 
-    fastgait build-cache casia-b/ --method anyview
-    python -m bench.anyview fastgait-cache.h5
+FOLDER keeps the cache between runs.
 """
 
 import functools
@@ -17,7 +16,9 @@ from fastgait.methods import anyview
 from fastgait.methods.method import Method, Part
 from fastgait.recognition.recogniser import Recogniser
 
-from .templates import GALLERY, PROBE_SETS, Walks, row
+from .results import record
+from .templates import GALLERY, PROBE_SETS, Walks
+from .views import all_views
 
 FULL = Trained(simulate=functools.cache(anyview.simulated_walks))
 
@@ -58,11 +59,10 @@ def rates(walks, matcher, labelled):
     across &= np.array(
         [np.isin(walks.subjects[tested], walks.subjects[gallery & (walks.views == view)]) for view in views]
     )
-    return [hits[across & walks.in_set(name)[tested]].mean() for name in PROBE_SETS]
+    return [100 * hits[across & walks.in_set(name)[tested]].mean() for name in PROBE_SETS]
 
 
 if __name__ == "__main__":
-    walks = Walks.cached(sys.argv[1], anyview.METHOD)
-    row("", *PROBE_SETS)
-    for name, matcher in VARIANTS.items():
-        row(name, *rates(walks, matcher, "labels" not in name))
+    walks = Walks.cached(all_views(sys.argv[1]), anyview.METHOD)
+    rows = [(name, *rates(walks, matcher, "labels" not in name)) for name, matcher in VARIANTS.items()]
+    record("anyview-parts", ["Change", *PROBE_SETS], rows)

@@ -1,8 +1,9 @@
-"""Rank-1 of the built-in model, or of another, on real data. Prints Markdown.
+"""Rank-1 of the built-in model on real data, beside one trained on CASIA-B's subjects 001-074.
 
     python -m bench.builtin FOLDER [MODEL.h5]
 
-FOLDER keeps the templates between runs. Each probe is matched to the nearest walk in its gallery.
+FOLDER keeps the templates between runs. Each probe is matched to the nearest walk in its gallery. A MODEL's
+figures are printed, and not recorded.
 """
 
 import sys
@@ -11,9 +12,11 @@ import numpy as np
 
 from fastgait.experiments.training import load_model
 
+from .results import Table, record
 from .sites import load
-from .templates import GALLERY, PROBE_SETS, row
+from .templates import GALLERY, PROBE_SETS
 from .trials import KTH_CHANGES
+from .views import trained_model
 
 KTH_HELD_OUT = "11", "18", "20", "22"
 
@@ -65,20 +68,35 @@ def kth(model, passes, people):
         yield name, np.concatenate(found)
 
 
-if __name__ == "__main__":
-    folder, model = sys.argv[1], load_model(sys.argv[2] if sys.argv[2:] else "builtin").matcher
+def on_casia(model, folder):
     passes = load("CASIA-B", folder)
     rates = casia_b(model, passes[passes.people.astype(int) >= 75])
-    across = ~np.eye(rates.shape[1], dtype=bool)
-    row("CASIA-B 075-124", *PROBE_SETS)
-    row("across views", *rates[:, across].mean(axis=1))
-    row("at one view", *rates[:, ~across].mean(axis=1))
-    row("across views, by probe view", *(rates * across).sum(axis=2).mean(axis=0) / (len(across) - 1))
+    same = np.eye(rates.shape[1], dtype=bool)
+    for where, pairs in (("across views", ~same), ("at one view", same)):
+        for name, by_view in zip(PROBE_SETS, rates, strict=True):
+            yield f"CASIA-B {where}, {name}", by_view[pairs].mean()
     for name, found in casia_a(model, load("CASIA-A", folder)):
-        row(f"CASIA-A, {name}", found.mean())
+        yield f"CASIA-A, {name}", found.mean()
+
+
+def on_kth(model, folder):
     passes = load("KTH", folder)
-    row("KTH", "all 12 people", "the four held out")
-    for (name, found), (_, held_out) in zip(
-        kth(model, passes, passes.people), kth(model, passes, KTH_HELD_OUT), strict=True
-    ):
-        row(name, found.mean(), held_out.mean())
+    for title, people in (("KTH", passes.people), ("KTH's four held out", KTH_HELD_OUT)):
+        for name, found in kth(model, passes, people):
+            yield f"{title}, {name}", found.mean()
+
+
+def side_by_side(measure, models, folder):
+    """A row for each of `measure`'s trials, with a percentage for each model."""
+    shares = [dict(measure(load_model(model).matcher, folder)) for model in models]
+    return [(title, *(100 * own[title] for own in shares)) for title in shares[0]]
+
+
+if __name__ == "__main__":
+    folder, *given = sys.argv[1:]
+    for name, measure in (("models-on-casia", on_casia), ("models-on-kth", on_kth)):
+        if given:
+            print(Table(["Trial", *given], side_by_side(measure, given, folder)).markdown())
+        else:
+            models = "builtin", trained_model(folder)
+            record(name, ["Trial", "Built-in", "Trained"], side_by_side(measure, models, folder))

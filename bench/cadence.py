@@ -1,4 +1,4 @@
-"""How often one CASIA-B walk's cadence agrees between view 090 and each other view. Prints Markdown.
+"""How often one CASIA-B walk's cadence agrees between view 090 and each other view.
 
     python -m bench.cadence [FOLDER]
 
@@ -17,7 +17,7 @@ from fastgait.sources.discover import discover
 from fastgait.walks.extract import Extraction
 from tests.realdata import DATA
 
-from .templates import row
+from .results import record
 
 TOLERANCE = 0.04
 CHOSEN_ON, HELD_OUT = range(1, 63), range(63, 125)
@@ -36,14 +36,14 @@ def cadences(folders, subjects):
 
 
 def agreement(found, view):
-    """Of the walks filmed from both this view and 090: the shares that agree and that lack a cadence."""
+    """Of the walks filmed from both this view and 090: the percentages that agree, and that have none."""
     ratios = np.array([own / found["090"][walk] for walk, own in found[view].items() if walk in found["090"]])
-    return np.mean(np.abs(ratios - 1) < TOLERANCE), np.mean(np.isnan(ratios))
+    return 100 * np.mean(np.abs(ratios - 1) < TOLERANCE), 100 * np.mean(np.isnan(ratios))
 
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1]) if sys.argv[1:] else DATA / "casia-b-all"
     held_out, chosen_on = cadences([folder], HELD_OUT), cadences([folder], CHOSEN_ON)
-    row("View", "Agree, 063-124", "Null, 063-124", "Agree, 001-062")
-    for view in sorted(set(held_out) - {"090"}):
-        row(view, *agreement(held_out, view), agreement(chosen_on, view)[0])
+    views = sorted(set(held_out) - {"090"})
+    rows = [(view, *agreement(held_out, view), agreement(chosen_on, view)[0]) for view in views]
+    record("cadence", ["View", "Agree, 063-124", "Null, 063-124", "Agree, 001-062"], rows)

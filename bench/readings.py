@@ -1,4 +1,4 @@
-"""What each reading of the two papers is worth, and what the 64x64 pretreatment costs. Prints Markdown.
+"""What each reading of the two papers is worth, and what the 64x64 pretreatment costs.
 
 python -m bench.readings
 
@@ -15,7 +15,7 @@ from PIL import Image
 
 from fastgait import build_cache, export, kernels, score, templates
 from fastgait.matchers.subspace import Subspace
-from fastgait.methods import flow, prw_gei
+from fastgait.methods import prw_gei
 from fastgait.methods.published import PublishedMatching
 from fastgait.methods.registry import METHODS
 from fastgait.recognition.recogniser import Recogniser
@@ -26,12 +26,13 @@ from fastgait.walks.cycles import USUAL_CYCLE
 from fastgait.walks.extract import Extraction
 from tests.realdata import DATA, casia_clips
 
-from .ablations import triple
-from .templates import GALLERY, PROBE_SETS, Walks, row
+from .results import record
+from .templates import GALLERY, PROBE_SETS, RATES, Walks, with_mean
 
 SETTINGS = replace(AS_PUBLISHED, flow_quality="fast")
 WIDTHS = {"prw-gei": WIDTH, "flow": FLOW_WIDTH}
 SIDE_VIEWS = "072", "090", "108"
+FRAMES = "raw", "64x64"
 
 
 def centroid(frame, rows=HEIGHT):
@@ -101,7 +102,7 @@ READINGS = {
 
 def rank_one(labelled, name, make=as_published, cycles=False, matcher=None, match=None, only=None):
     if only not in (None, name):
-        return ""
+        return [None] * len(RATES)
     if cycles:
         each = replace(SETTINGS, frames="each-cycle")
         labelled = [
@@ -119,16 +120,14 @@ def rank_one(labelled, name, make=as_published, cycles=False, matcher=None, matc
     gallery = samples[np.isin(walks.takes, GALLERY)]
     recogniser = Recogniser(method, match).fit(gallery).enrol(gallery)
     hits = recogniser.owners[recogniser.compare(samples).argmin(axis=1)] == samples.people
-    rates = [100 * hits[walks.in_set(probes)].mean() for probes in PROBE_SETS]
-    return f"{triple(rates)} ({np.mean(rates):.1f})"
+    return with_mean([100 * hits[walks.in_set(probes)].mean() for probes in PROBE_SETS])
 
 
 def readings():
     clips = casia_clips(subjects=range(1, 63))
     labelled = [(label, walk) for label, clip in clips for walk in Extraction(clip, SETTINGS)]
-    row("", *WIDTHS)
     for title, changes in READINGS.items():
-        row(title, *(rank_one(labelled, name, **changes) for name in WIDTHS))
+        yield title, *(rate for name in WIDTHS for rate in rank_one(labelled, name, **changes))
 
 
 def raw_and_pretreated(folder, archive, dataset, views=()):
@@ -141,9 +140,9 @@ def raw_and_pretreated(folder, archive, dataset, views=()):
         place = folder / dataset / layout.format(subject=subject, take=take, view=view)
         place.mkdir(parents=True)
         file.rename(place / file.name)
-    for name, root in (("raw", DATA / archive), ("64x64", folder / dataset)):
+    for name, root in zip(FRAMES, (DATA / archive, folder / dataset), strict=True):
         cache = folder / f"{dataset}-{name}.h5"
-        yield name, build_cache(root, cache, dataset=dataset, views=views, as_published=True).cache
+        yield build_cache(root, cache, dataset=dataset, views=views, as_published=True).cache
 
 
 def own_over_others(cache, method):
@@ -158,24 +157,24 @@ def own_over_others(cache, method):
             for person in set(walks.subjects[enrolled])
         }
         ratios[index] = distances.pop(subject) / np.mean(list(distances.values()))
-    return " / ".join(f"{np.median(ratios[walks.in_set(name)]):.2f}" for name in PROBE_SETS)
+    return [np.median(ratios[walks.in_set(name)]) for name in PROBE_SETS]
 
 
 def pretreatment(folder):
-    row("", "frames", *WIDTHS)
-    for name, cache in raw_and_pretreated(folder, "casia-b-raw", "casia-b", SIDE_VIEWS):
-        row("casia-b", name, *(own_over_others(cache, method) for method in (prw_gei.METHOD, flow.METHOD)))
+    """Rows with a cell for each method, from raw frames and from pretreated ones."""
+    caches = list(raw_and_pretreated(folder, "casia-b-raw", "casia-b", SIDE_VIEWS))
+    ratios = [own_over_others(cache, METHODS[method]) for method in WIDTHS for cache in caches]
+    for name, *cells in zip(PROBE_SETS, *ratios, strict=True):
+        yield f"CASIA-B, 3 people, {name}: own distance over others'", *cells
     for archive, dataset, views in (("casia-a.tar.gz", "casia-a", "00"), ("casia-c.zip", "casia-c", ())):
-        for name, cache in raw_and_pretreated(folder, archive, dataset, views):
-            results = [score(cache, method).results for method in WIDTHS]
-            row(
-                dataset,
-                name,
-                *(" / ".join(f"{r.probe} {r.correct} of {r.total}" for r in rs) for rs in results),
-            )
+        caches = list(raw_and_pretreated(folder, archive, dataset, views))
+        results = [score(cache, method).results for method in WIDTHS for cache in caches]
+        title = f"{dataset.upper()}: right, of {sum(result.total for result in results[0])} probes"
+        yield title, *(sum(result.correct for result in own) for own in results)
 
 
 if __name__ == "__main__":
-    readings()
+    record("readings", ["Change", *(f"`{method}` {name}" for method in WIDTHS for name in RATES)], readings())
+    columns = [f"`{method}`, {frames}" for method in WIDTHS for frames in FRAMES]
     with TemporaryDirectory() as scratch:
-        pretreatment(Path(scratch))
+        record("pretreatment", ["Measure", *columns], pretreatment(Path(scratch)), decimals=2)

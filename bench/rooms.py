@@ -8,21 +8,15 @@ import numpy as np
 
 from tests.rooms import HELD_OUT, SCENES, Count, measured
 
-
-def print_row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+from .results import record
 
 
-def main():
-    print_row("Scene", *Count._fields)
-    print_row(*["---"] * (1 + len(Count._fields)))
+def counts():
     for title, scenes in (("all of these", SCENES), ("all of these, held out", HELD_OUT)):
-        counts = []
-        for name, scene in scenes.items():
-            counts.append(measured(scene))
-            print_row(name, *counts[-1])
-        print_row(f"**{title}**", *np.sum(counts, axis=0))
+        found = {name: measured(scene) for name, scene in scenes.items()}
+        yield from ((name, *count) for name, count in found.items())
+        yield title, *np.sum(list(found.values()), axis=0)
 
 
 if __name__ == "__main__":
-    main()
+    record("rooms", ["Scene", *Count._fields], counts())

@@ -1,4 +1,4 @@
-"""`robust` templates of CASIA-B walks, for experiments on the recogniser."""
+"""What the accuracy scripts share: the templates of CASIA-B's walks, and the columns of its rates."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from fastgait.store.cache import Cache
 
 GALLERY = ("nm-01", "nm-02", "nm-03", "nm-04")
 PROBE_SETS = ("nm", "bg", "cl")
+RATES = (*PROBE_SETS, "Mean")
 
 
 @dataclass
@@ -35,7 +36,10 @@ class Walks:
         return np.strings.startswith(self.takes, name) & ~np.isin(self.takes, GALLERY)
 
 
-def row(*cells):
-    """One line of a Markdown table, with shares as percentages."""
-    shown = (f"{100 * cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print("|", " | ".join(shown), "|", flush=True)
+def with_mean(rates):
+    return *rates, np.mean(rates)
+
+
+def rates_of(scores):
+    """The `RATES` of one method's scores."""
+    return with_mean([result.rank1 for result in scores.results])

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import shutil
 import subprocess
 import sys
 
@@ -9,13 +10,12 @@ import numpy as np
 import pytest
 
 import fastgait
-from docs import make_api
+from bench import results
+from docs import make_api, make_tables
 from fastgait.simulation import TAKES, Walker
 
 from .helpers import film, run, write_dataset, write_video
-from .manual import ROOT, examples, rows
-
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+from .manual import ROOT, examples
 
 
 def run_python(code, folder):
@@ -94,7 +94,7 @@ def test_the_reference_is_current_and_complete():
         assert "Example" in sections or not (inspect.isfunction(item) and "." not in name), name
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", make_tables.PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text(encoding="utf-8")):
         name, _, anchor = target.partition("#")
@@ -107,18 +107,19 @@ def test_links_lead_somewhere(page):
             )
 
 
-def test_the_readme_repeats_the_pages_figures():
-    def repeated(header):
-        return [np.ravel(cells).tolist() for cells in rows("README.md", header).values()]
+@pytest.mark.parametrize("page", make_tables.PAGES, ids=lambda page: page.name)
+def test_the_tables_show_the_results_file(page):
+    text = page.read_text(encoding="utf-8")
+    assert make_tables.filled(text) == text, "run python -m docs.make_tables"
 
-    defaults, as_published = (
-        rows("docs/methods.md", header) for header in ("| Method | nm", "as published | nm")
+
+def test_a_recorded_table_replaces_the_one_on_a_page(tmp_path, monkeypatch):
+    monkeypatch.setattr(results, "FILE", shutil.copy(results.FILE, tmp_path / "results.json"))
+    before = results.tables()
+    results.record(
+        "trial", ["Job", "Ratio", "Runs"], [("a", np.float32(2 / 3), None), ("b", 1.0, 4)], source="x"
     )
-    expected = []
-    for method in ("prw-gei", "flow"):
-        expected += [defaults[method][2], np.ravel(as_published[method][:3]).tolist(), defaults[method][0]]
-    robust = rows("docs/robust.md", "Probes")["CASIA-B 090, 124 subjects"][1]
-    assert repeated("From the side") == [*expected, robust]
-    across = rows("docs/anyview.md", "Across 11 views")
-    names = "Built-in", "Trained", "GaitGS"
-    assert repeated("Across 11 views") == [np.ravel(across[name][:3]).tolist() for name in names]
+    assert results.tables().items() >= before.items() and results.tables()["trial"]["a"] == [0.7, None]
+    table = "| Job | Ratio | Runs |\n|---|---|---|\n| a | 0.7 | |\n| b | 1.0 | 4 |\n"
+    for old in ("", "| Job |\n|---|\n| c |\n"):
+        assert make_tables.filled(f"<!-- trial -->\n{old}\nText") == f"<!-- trial -->\n{table}\nText"

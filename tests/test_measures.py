@@ -10,6 +10,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from bench.cadence import HELD_OUT, agreement, cadences
+from bench.results import tables
 from fastgait import (
     FastgaitError,
     Measures,
@@ -32,7 +33,7 @@ from fastgait.simulation.skeleton import LEFT, PITCH, RIGHT
 from fastgait.walks.cycles import period_by_burg, period_by_minima
 
 from .helpers import run
-from .manual import hold, rows
+from .manual import hold
 from .realdata import DATA, casia_walks
 
 
@@ -323,9 +324,9 @@ def test_cadence_agrees_between_cameras():
         if (DATA / "casia-b-all").is_dir()
         else [DATA / "casia-b", DATA / "casia-b-oblique"]
     )
-    found, published = cadences(folders, HELD_OUT), rows("docs/measure.md", "View")
+    found, published = cadences(folders, HELD_OUT), tables()["cadence"]
     for view in set(found) - {"090"}:
-        hold(100 * np.array(agreement(found, view)), np.ravel(published[view][:2]), len(found[view]))
+        hold(agreement(found, view), published[view][:2], len(found[view]))
 
 
 @pytest.mark.realdata

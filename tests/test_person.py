@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
+from bench.results import tables
+from bench.segmenters import CLIPS, SEGMENTERS, mean_overlap
 from fastgait import FastgaitError, Gallery, read_walks, segment
 from fastgait.simulation import Walker
 from fastgait.video.pose import Landmarker
 
 from . import rooms
 from .helpers import film
-from .manual import rows
 from .realdata import DATA, frames_and_truth
 from .rooms import Scene, across, away, decoded
 
@@ -70,27 +71,11 @@ def test_a_sofa_is_not_taken_for_the_legs_that_it_hides():
     assert count.outlined == count.hidden > 12 and count.accepted == 0
 
 
-def mean_overlap(found, truth):
-    both, either = (found & truth).sum(axis=(1, 2)), (found | truth).sum(axis=(1, 2))
-    return np.mean(both[either > 0] / either[either > 0])
-
-
 @pytest.mark.realdata
-@pytest.mark.parametrize(("column", "segmenter"), [(0, "person"), (1, "background")])
-def test_masks_overlap_the_makers_as_published(column, segmenter):
-    frames, truth = frames_and_truth("lucia")
-    overlaps = [mean_overlap(segment(frames, segmenter=segmenter), truth > 0)]
-    frames, truth = frames_and_truth("pedestrians")
-    found, truth = segment(frames, frame_rate=30, segmenter=segmenter)[299:], truth[299:]
-    overlaps.append((found & (truth == 255)).sum() / ((found | (truth == 255)) & (truth != 170)).sum())
-    walks = [
-        mean_overlap(
-            segment(decoded(DATA / "weizmann" / f"{name}.avi"), segmenter=segmenter)[: len(truth)], truth
-        )
-        for name, truth in np.load(DATA / "weizmann" / "masks.npz").items()
-    ]
-    published = [cells[column][0] for cells in list(rows("docs/video.md", "| | `person`").values())[-3:]]
-    np.testing.assert_allclose([*overlaps, np.mean(walks)], published, atol=0.007)
+@pytest.mark.parametrize("clips", CLIPS)
+def test_masks_overlap_the_makers_as_published(clips):
+    overlaps = [CLIPS[clips](segmenter) for segmenter in SEGMENTERS]
+    np.testing.assert_allclose(overlaps, tables()["segmenters"][clips], atol=0.007)
 
 
 @pytest.mark.realdata

@@ -6,38 +6,38 @@ import tarfile
 import numpy as np
 import pytest
 
-from bench import builtin, sites, trials
-from bench.templates import GALLERY
+from bench import builtin, methods, sites, trials, views
+from bench.results import tables
+from bench.templates import GALLERY, PROBE_SETS
 from fastgait import build_cache, read_walks, score
 from fastgait.matchers import network
 from fastgait.recognition.rule import default_rule
 
-from .manual import hold, hold_results, rows
+from .manual import hold, hold_results
 from .realdata import DATA, kth_passes
 
 pytestmark = pytest.mark.realdata
-PROBE_SETS = "nm", "bg", "cl"
+RESULTS = tables()
 
 
 @pytest.fixture(scope="module")
 def casia_b(tmp_path_factory):
-    methods = [*rows("docs/methods.md", "Published"), "robust"]
-    return build_cache(DATA / "casia-b", tmp_path_factory.mktemp("casia") / "b.h5", methods=methods).cache
+    return methods.side_view(tmp_path_factory.mktemp("casia"))
 
 
-def test_the_papers_methods(casia_b):
-    for method, (ours, _, theirs, _) in rows("docs/methods.md", "Published").items():
-        scores = score(casia_b, method)
-        hold_results(scores, ours)
-        assert [result.total for result in scores.results] == [248] * 3
-        assert [result.published for result in scores.results] == (theirs or [None] * 3)
+def test_every_method_from_the_side(casia_b):
+    papers = {title: rates[:3] for title, *rates in RESULTS["published-papers"].rows}
+    for method in methods.METHODS:
+        results = score(casia_b, method).results
+        hold_results(results, RESULTS["methods"][f"`{method}`"][:3])
+        assert [result.total for result in results] == [248] * 3
+        assert [result.published for result in results] == papers.get(f"`{method}`", [None] * 3)
 
 
 def test_the_prw_paper_as_published(tmp_path):
-    methods, table = ["gei", "prw-gei"], rows("docs/methods.md", "Rank-1, as published")
-    cache = build_cache(DATA / "casia-b", tmp_path / "c.h5", methods=methods, as_published=True).cache
-    for method in methods:
-        hold_results(score(cache, method), np.ravel(table[method][:3]))
+    cache = methods.side_view(tmp_path, ["gei", "prw-gei"], as_published=True)
+    for method in ("gei", "prw-gei"):
+        hold_results(score(cache, method).results, RESULTS["as-published"][f"`{method}`"][:3])
 
 
 def test_the_default_methods_take_at_most_64_kb_a_sequence(tmp_path):
@@ -45,24 +45,16 @@ def test_the_default_methods_take_at_most_64_kb_a_sequence(tmp_path):
     assert summary.cache.stat().st_size < summary.sequences * 64_000
 
 
-def test_robust_from_the_side(casia_b, tmp_path):
-    table, own = rows("docs/robust.md", "Probes"), tmp_path / "one.toml"
-    hold_results(score(casia_b, "robust"), table["CASIA-B 090, 124 subjects"][1])
-    own.write_text(
-        '[casia-b.protocols.one]\ngallery = ["nm-01"]\nprobes = { all = ["nm-0[56]", "bg-*", "cl-*"] }'
+def test_robust_and_gei_from_one_gallery_walk(casia_b, tmp_path):
+    hold_results(
+        methods.from_one_walk(casia_b, tmp_path), RESULTS["robust"]["CASIA-B, one gallery walk each"]
     )
-    scores = score(casia_b, "robust", protocol="one", datasets_file=own)
-    hold_results(scores, table["the same, with nm-01 as the only gallery walk"][1])
 
 
-@pytest.mark.parametrize(
-    ("archive", "name"),
-    [("casia-a.tar.gz", "CASIA-A, side view, 20 subjects"), ("casia-c.zip", "CASIA-C, 10 subjects")],
-)
-def test_robust_and_gei_on_other_data_sets(archive, name, tmp_path):
-    build_cache(DATA / archive, tmp_path / "c.h5", methods=["gei", "robust"])
-    for method, published in zip(("robust", "gei"), rows("docs/robust.md", "Probes")[name][1:], strict=True):
-        hold_results(score(tmp_path / "c.h5", method), published, probes=1)
+@pytest.mark.parametrize("name", methods.OTHER_SETS)
+def test_robust_and_gei_on_other_data_sets(name, tmp_path):
+    for title, results in methods.on_other_set(name, tmp_path):
+        hold_results(results, RESULTS["robust"][title], probes=1)
 
 
 @pytest.fixture(scope="module")
@@ -72,33 +64,23 @@ def three_views(tmp_path_factory):
 
 
 def test_anyview_at_three_views(three_views):
-    table = rows("docs/anyview.md", "| View")
-    for view in (54, 90, 126):
-        built_in, fitted = (
-            [table[f"{name}, {probes}"][view // 18][0] for probes in PROBE_SETS]
-            for name in ("Built-in", "Fitted on the gallery")
-        )
-        hold_results(score(three_views, "anyview", view=f"{view:03d}"), fitted)
-        hold_results(score(three_views, model="builtin", view=f"{view:03d}"), built_in)
+    for view in ("054", "090", "126"):
+        column = views.VIEWS.index(view)
+        for title, options in views.ONE_VIEW.items():
+            recorded = [RESULTS["one-view"][f"{title}, {probes}"][column] for probes in PROBE_SETS]
+            hold_results(views.at_one_view(three_views, view, **options).results, recorded)
 
 
 @pytest.mark.skipif(not (DATA / "casia-b-all").is_dir(), reason="needs all 11 views")
 def test_across_eleven_views(tmp_path):
-    cache = build_cache(DATA / "casia-b-all", tmp_path / "c.h5", methods=["robust", "anyview"]).cache
-    table = rows("docs/anyview.md", "Across 11 views")
-    for name, options in (
-        ("Built-in", {"model": "builtin"}),
-        ("Trained", {}),
-        ("robust, trained", {"methods": "robust"}),
-    ):
-        scores = score(cache, **{"methods": "anyview"} | options, protocol="cross-view")
-        hold_results(scores, np.ravel(table[name][:3]), probes=20)
+    cache = views.all_views(tmp_path)
+    for title, options in views.ACROSS.items():
+        hold_results(views.across(cache, **options).results, RESULTS["across-views"][title][:3], probes=20)
 
 
 def test_the_built_in_model_across_casia_as_views():
-    table = rows("docs/anyview.md", "Gallery and probes")
     for name, hits in builtin.casia_a(network.builtin(), sites.SOURCES["CASIA-A"]()):
-        hold([100 * hits.mean()], table[f"CASIA-A, {name}"][0], len(hits), probes=1)
+        hold(100 * hits.mean(), RESULTS["models-on-casia"][f"CASIA-A, {name}"][0], len(hits), probes=1)
 
 
 def strangers_and_own(enrolled, probes):
