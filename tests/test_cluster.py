@@ -6,7 +6,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from fastgait import FastgaitError, build_cache
-from fastgait.experiments import workers
+from fastgait.experiments import cluster as clusters
 
 from .helpers import contents
 
@@ -40,7 +40,7 @@ def test_a_bad_address_is_explained(tree, tmp_path):
 
 
 def test_a_scheduler_without_workers_or_one_that_is_lost_is_explained(walkers, tmp_path, monkeypatch):
-    monkeypatch.setattr(workers, "_WORKER_WAIT_SECONDS", 2)
+    monkeypatch.setattr(clusters, "_WORKER_WAIT_SECONDS", 2)
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
     with LocalCluster(n_workers=0, threads_per_worker=1, **options) as cluster:
         build = partial(build_cache, walkers, tmp_path / "c.h5", scheduler=cluster.scheduler_address)

@@ -17,7 +17,7 @@ from ..errors import FastgaitError, UnreadableError
 from ..settings import FRAME_RATE, PathLike, Settings, checked_rate
 from ..sources import limits
 from ..sources.addresses import refuse_address
-from ..sources.clips import Clip
+from ..sources.clips import Clip, ClipFile
 from ..sources.discover import absolute, find_clips
 from ..walks.extract import Extraction, Preview
 from ..walks.walk import Walk
@@ -144,13 +144,13 @@ def _named(given: Any, number: int) -> Iterator[tuple[str, Clip]]:
         yield f"array {number}", Clip.of_array(f"array {number}", given)
         return
     if isinstance(given, io.BufferedIOBase | io.RawIOBase):
-        yield "-", Clip("-", (), "video", [("-", 0, given)])
+        yield "-", Clip("-", (), "video", [ClipFile("-", 0, given)])
         return
     if not isinstance(given, str | os.PathLike):
         raise FastgaitError(f"A clip is a path, an array of frames or a Walk, not {type(given).__name__}.")
     path = absolute(given)
     if path.is_fifo():
-        yield str(given), Clip(str(given), (), "video", [(str(given), 0, path)])
+        yield str(given), Clip(str(given), (), "video", [ClipFile(str(given), 0, path)])
         return
     for clip, alone in find_clips(path):
         yield str(given) if alone else os.path.join(given, os.path.relpath(clip.name, path)), clip  # noqa: PTH118

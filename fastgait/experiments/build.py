@@ -2,31 +2,27 @@
 
 import logging
 import os
-from collections import deque
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..clips.segmenters import Choice, SegmenterChoice
-from ..errors import FastgaitError, UnreadableError
+from ..errors import FastgaitError
 from ..methods.registry import expand_methods
 from ..settings import AS_PUBLISHED, DEFAULT_CACHE, PathLike, Settings
-from ..sources.clips import Clip, Label
-from ..sources.discover import Source, absolute
+from ..sources.discover import absolute
 from ..store.cache import Cache
 from ..store.files import sole_writer
 from ..store.journal import Journal, discard_journal, open_journal
-from .plan import Drops, Plan, short_hash
+from .plan import Drops, Found, Plan, short_hash
+from .sharing import Amount, Progress, shared_out, workers_for
 from .subjects import settle_subjects
-from .workers import Outcome, Workers, process_clip, start_workers
+from .template_work import TemplateWork
+from .workers import Pool
 
 log = logging.getLogger("fastgait")
-Progress = Callable[[float], None]  # called with the share done, 0 to 1
-_QUEUED_BYTES = 256 << 20
 
 
 @dataclass
@@ -97,7 +93,8 @@ def build_cache(
         segmenter: as in `read_walks`. Default: the cache's, or the best at hand.
         same_people: take subjects with the same number under different roots as one person.
         drop_roots, drop_views, drop_methods: what to remove from the cache.
-        jobs: threads. Default: one a core.
+        jobs: how many cores to use. Default: all. A large job has a process for each, and a small one, or one
+            with your own methods or segmenter, has threads.
         scheduler: the address of a Dask cluster to run on.
         progress: called with the share done, 0 to 1.
 
@@ -124,8 +121,9 @@ def build_cache(
         with Cache(path) if path.exists() else nullcontext() as old:
             plan.join(old, drops)
             check_roots(plan.roots)
-            plan.choose_dataset(dataset, Path(datasets_file) if datasets_file else None, old)
-            computed = update(plan, path, old, partial(start_workers, jobs, scheduler), progress)
+            with workers_for(plan, jobs, is_new=not old, scheduler=scheduler) as workers:
+                plan.choose_dataset(dataset, Path(datasets_file) if datasets_file else None, old)
+                computed = update(plan, path, old, workers, progress)
         with Cache(path) as built:
             summary = BuildSummary(
                 Path(cache), plan.dataset.name, built.header["methods"], computed, **built.header["counts"]
@@ -151,18 +149,13 @@ def check_roots(roots: list[Path]) -> None:
             raise FastgaitError(f"{root} does not exist. Give a data set's folder, archive or CSV manifest.")
 
 
-def update(
-    plan: Plan,
-    path: Path,
-    old: Cache | None,
-    start: Callable[[], AbstractContextManager[Workers]],
-    progress: Progress | None,
-) -> int:
+def update(plan: Plan, path: Path, old: Cache | None, workers: Pool, progress: Progress | None) -> int:
     """Bring the file up to the plan, and count the clips that had to be worked on."""
     header, unseen = plan.header(), [(str(root), str(root)) for root in plan.unseen_roots]
-    state, total = short_hash(header, plan.signatures, unseen, plan.segmenter_name), 0
-    for source, stamp, root, earlier in plan.sources():
-        state, total = short_hash(state, source.name, stamp, earlier), total + source.size
+    state, total = short_hash(header, plan.signatures, unseen, plan.segmenter_name), Amount()
+    for source, stamp, root, inherited, _ in plan.sources():
+        state = short_hash(state, source.name, stamp, inherited)
+        total.add(source)
         if source.unseen:
             unseen.append((source.name, str(root)))
     if old and old.header["state"] == state and old.is_sound():
@@ -171,10 +164,9 @@ def update(
     with open_journal(path, plan.signatures) as journal:
         journal.adopt(old, list(plan.carried))
         for name, root_name in unseen:
-            journal.keep_unseen(name, root_name, plan.wants)
+            journal.keep_unseen(name, root_name, plan.labelling().wants)
         journal.forget_other_segmenters(plan.segmenter_name)
-        with start() as workers:
-            computed = _Run(plan, journal, workers, total, progress).compute()
+        computed = _compute(plan, journal, workers, total, progress)
         journal.forget_gone()
         journal.note_unknown_files(by_folder=not plan.dataset.patterns)
         spellings = (
@@ -226,101 +218,33 @@ def _why_nothing(plan: Plan, journal: Journal) -> str:
     return f"{start}. Expected images, array files or videos; `fastgait datasets` lists the layouts."
 
 
-class _Run:
-    """Reads sources on this thread, hands their clips to the workers, and records results in order."""
+def _compute(plan: Plan, journal: Journal, workers: Pool, total: Amount, progress: Progress | None) -> int:
+    """Have the workers read each source that has changed, record what they find, and count the clips."""
 
-    def __init__(
-        self, plan: Plan, journal: Journal, workers: Workers, total: int, progress: Progress | None
-    ) -> None:
-        self._plan, self._journal, self._workers = plan, journal, workers
-        self._features, self._reading = plan.features, plan.reading
-        self._total, self._progress = max(total, 1), progress
-        self._queue: deque[tuple[Callable[[], None], int]] = deque()
-        self._queued_bytes = self._done = self._computed = 0
+    def has_changed(found: Found) -> bool:
+        return journal.begin_source(found.source.name, found.stamp, found.inherited, str(found.root))
 
-    def compute(self) -> int:
-        for source, stamp, root, earlier in self._plan.sources():
-            left = source.size
-            if self._journal.begin_source(source.name, stamp, earlier, str(root)):
-                try:
-                    for clip in self._plan.clips(source):
-                        share = min(int(source.size * clip.share), left)
-                        self._add(source, clip, root)
-                        self._later(partial(self._advance, share))
-                        left -= share
-                except UnreadableError as error:
-                    self._journal.add_note(source.name, "unreadable", source.name, str(error))
-                self._later(partial(self._journal.end_source, source.name, stamp))
-            self._later(partial(self._advance, left))
-        while self._queue:
-            self._queue.popleft()[0]()
-        return self._computed
-
-    def _later(self, action: Callable[[], None], size: int = 0) -> None:
-        """Run `action` once everything before it is recorded."""
-        self._queue.append((action, size))
-        self._queued_bytes += size
-        while len(self._queue) > 3 * self._workers.queue_length or self._queued_bytes > _QUEUED_BYTES:
-            first, freed = self._queue.popleft()
-            self._queued_bytes -= freed
-            first()
-
-    def _advance(self, size: int) -> None:
-        self._done += size
-        if self._progress:
-            self._progress(min(self._done / self._total, 1.0))
-
-    def _add(self, source: Source, clip: Clip, root: Path) -> None:
-        dataset, journal = self._plan.dataset, self._journal
-        if clip.kind == "unknown" and not clip.label:
-            for place in clip.places:
-                if label := self._plan.label(replace(clip, places=(place,)), root):
-                    journal.add_clip(
-                        source.name, clip.name, Label(label.subject, clip.problems[0][1]), clip.kind, ""
-                    )
-            return
-        label = self._plan.label(clip, root)
-        if not label:
-            for file, cause in clip.problems:
-                journal.add_note(source.name, "unreadable", file, cause)
-            if clip.files and not dataset.is_empty_scene(clip):
-                journal.add_note(
-                    source.name,
-                    "unlabelled",
-                    clip.name,
-                    f"the path does not end in {dataset.paths}",
-                )
-            return
-        if not self._plan.wants(label.view):
-            return
-        # Under a layout that fits any path, an empty folder is no evidence of a sequence.
-        if not (clip.files or clip.problems or clip.label or dataset.patterns):
-            return
-        clip.empty_scene = dataset.empty_scene_for(source.video) if source.video else None
-        digest = short_hash(clip.digest(), self._reading)
-        journal.add_clip(
-            source.name, clip.name, label, "frames" if clip.kind == "unknown" else clip.kind, digest
-        )
-        lacking = journal.lacking(digest)
-        features = [feature for feature in self._features if lacking is None or feature.name in lacking]
-        if features or not journal.was_clean(digest):
-            future = self._workers.submit(
-                process_clip,
-                clip,
-                label,
-                features,
-                self._plan.settings,
-                dataset,
-                Choice(self._plan.segmenter),
-            )
-            size = sum(len(content) for _, _, content in clip.files if isinstance(content, bytes))
-            self._later(partial(self._record, source.name, clip.name, digest, future), size)
-
-    def _record(self, source: str, clip: str, digest: str, future: "Future[Outcome]") -> None:
-        outcome = future.result()
-        for file, cause in outcome.problems:
-            self._journal.add_note(source, "unreadable", file, cause)
-        if outcome.why_empty and not outcome.problems:
-            self._journal.add_note(source, "no_walk", clip, outcome.why_empty)
-        self._journal.add_walks(digest, outcome.walks)
-        self._computed += 1
+    work = TemplateWork(
+        plan.labelling(),
+        plan.features,
+        plan.settings,
+        Choice(plan.segmenter),
+        plan.reading,
+        journal.known_clips(),
+    )
+    computed = 0
+    for part in shared_out(plan, plan.sources(), total, work, workers, progress, has_changed):
+        source = part.found.source.name
+        for report in part.results:
+            for label in report.labels:
+                journal.add_clip(source, report.name, label, report.kind, report.digest)
+            for note in report.notes:
+                journal.add_note(source, *note)
+            if report.walks:
+                journal.add_walks(report.digest, report.walks)
+                computed += 1
+        if part.why_unreadable:
+            journal.add_note(source, "unreadable", source, part.why_unreadable)
+        if part.is_last:
+            journal.end_source(source, part.found.stamp)
+    return computed

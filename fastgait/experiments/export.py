@@ -1,25 +1,25 @@
 """Write silhouettes as OpenGait's pickles."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from ..clips.segmenters import Choice, SegmenterChoice
-from ..errors import FastgaitError, UnreadableError
+from ..errors import FastgaitError
 from ..settings import PathLike
-from ..sources.clips import Clip, Label
+from ..sources.clips import Label
 from ..sources.datasets import Dataset
 from ..sources.discover import absolute
 from ..store.files import private, sole_writer
 from ..text import loosely
-from .build import Progress, listed
+from .build import listed
 from .export_folder import RECORD, Entry, ExportFolder, Place
-from .export_frames import Pickled, pickled
+from .export_frames import ExportWork, Pickled
 from .plan import Drops, Plan, short_hash
+from .sharing import Amount, Progress, shared_out, workers_for
 from .subjects import are_strangers
-from .workers import start_workers
+from .workers import Pool
 
 Links = set[frozenset[str]]  # pairs of roots that hold a clip in common
 
@@ -95,36 +95,17 @@ def export(
         and any(not p.name.startswith(f".{RECORD}") for p in folder.iterdir())
     ):
         raise FastgaitError(f"{out} holds other files. Choose a new folder with --out.")
-    plan.choose_dataset(dataset, Path(datasets_file) if datasets_file else None, None)
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    summary = ExportSummary(Path(out), plan.dataset.name)
-    with (
-        sole_writer(folder / RECORD, wait=0),
-        open(folder / RECORD, "a+", encoding="ascii", errors="replace", opener=private) as record,
-        start_workers(jobs, None) as workers,
-    ):
-        target, queue = ExportFolder(folder, record), deque[tuple[Entry, Any]]()
-        target.check_holds_only(plan.dataset.name, size)
-        people = _People(plan, target, _admit_roots(plan, target, size))
-        claimed: dict[Place, str] = {}
-        for clip, entry in _placed(plan, size, people, summary, progress):
-            if entry.place in claimed:
-                if claimed[entry.place] != clip.name:
-                    summary.skipped.append((clip.name, f"{claimed[entry.place]} has the same label"))
-            elif held := target.in_the_way(entry):
-                summary.skipped.append((clip.name, _taken_by(held)))
-            else:
-                claimed[entry.place] = clip.name
-                if target.is_current(entry):
-                    summary.kept += len(target.entries[entry.place].files)
-                else:
-                    task = pickled, clip, plan.dataset, Choice(plan.segmenter), size
-                    queue.append((entry, workers.submit(*task)))
-            while len(queue) > workers.queue_length // 4:
-                entry, future = queue.popleft()
-                _write(target, entry, future.result(), summary)
-        for entry, future in queue:
-            _write(target, entry, future.result(), summary)
+    with workers_for(plan, jobs, is_new=not folder.exists()) as workers:
+        plan.choose_dataset(dataset, Path(datasets_file) if datasets_file else None, None)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        summary = ExportSummary(Path(out), plan.dataset.name)
+        with (
+            sole_writer(folder / RECORD, wait=0),
+            open(folder / RECORD, "a+", encoding="ascii", errors="replace", opener=private) as record,
+        ):
+            target = ExportFolder(folder, record)
+            target.check_holds_only(plan.dataset.name, size)
+            _fill(target, _Reading(plan, size, workers), summary, progress)
     if not summary.written + summary.kept:
         example = (
             " For example, {}: {}.".format(*problems[0])
@@ -133,6 +114,33 @@ def export(
         )
         raise FastgaitError(f"No usable sequences were found in {', '.join(map(str, plan.roots))}.{example}")
     return summary
+
+
+def _fill(
+    target: ExportFolder, reading: "_Reading", summary: ExportSummary, progress: Progress | None
+) -> None:
+    people = _People(reading.plan, target, _admit_roots(reading, target))
+    current = frozenset(entry.content for entry in target.current_entries(reading.recipe))
+    claimed: dict[Place, str] = {}
+    moved: dict[str, Entry] = {}  # by clip: exported before, but to another place
+    for entry, made in reading.placed(replace(reading.work, current=current), people, summary, progress):
+        if entry.place in claimed:
+            if claimed[entry.place] != entry.clip:
+                summary.skipped.append((entry.clip, f"{claimed[entry.place]} has the same label"))
+        elif held := target.in_the_way(entry):
+            summary.skipped.append((entry.clip, _taken_by(held)))
+        else:
+            claimed[entry.place] = entry.clip
+            if target.is_current(entry):
+                summary.kept += len(target.entries[entry.place].files)
+            elif made:
+                _write(target, entry, made, summary)
+            else:
+                moved[entry.clip] = entry
+    if moved:
+        for entry, made in reading.placed(replace(reading.work, only=frozenset(moved))):
+            if made and entry.clip in moved:
+                _write(target, moved.pop(entry.clip), made, summary)
 
 
 def _write(target: ExportFolder, entry: Entry, made: Pickled, summary: ExportSummary) -> None:
@@ -154,12 +162,13 @@ def _taken_by(held: Entry) -> str:
     return f"{held.files[0]} holds another walk, from {held.clip}"
 
 
-def _admit_roots(plan: Plan, target: ExportFolder, size: int) -> Links:
+def _admit_roots(reading: "_Reading", target: ExportFolder) -> Links:
     """Before anything is written, refuse roots whose people would be mixed with an earlier export's."""
+    plan = reading.plan
     roots, earlier = set(map(str, plan.roots)), {entry.root for entry in target.entries.values()}
     if not earlier or earlier == roots:
         return set()
-    entries = [entry for _, entry in _placed(plan, size, None, ExportSummary(target.path, ""), None)]
+    entries = [entry for entry, _ in reading.placed(replace(reading.work, only=frozenset()))]
     links: Links = set()
     for entry in entries:
         held = target.entries.get(entry.place)
@@ -208,31 +217,43 @@ class _People:
         return self._spellings.setdefault(loosely(subject), subject)
 
 
-def _placed(
-    plan: Plan, size: int, people: _People | None, summary: ExportSummary, progress: Progress | None
-) -> Iterator[tuple[Clip, Entry]]:
-    """Each clip that is wanted, with its place. Without `people`, subjects are named as written."""
-    recipe = short_hash(plan.reading, plan.segmenter_name)
-    sources = list(plan.sources())
-    walks: dict[str, list[str]] = defaultdict(list)
-    for done, (source, _, root, _) in enumerate(sources, 1):
-        try:
-            for clip in plan.clips(source):
-                label = plan.label(clip, root)
-                if not (label and clip.files):
-                    (summary.skipped if clip.kind == "unknown" else summary.unreadable).extend(clip.problems)
-                    if clip.files and not plan.dataset.is_empty_scene(clip):
-                        summary.skipped.append((clip.name, f"the path does not end in {plan.dataset.paths}"))
-                elif plan.wants(label.view):
-                    subject = people.name(str(root), label.subject) if people else label.subject
-                    clip.empty_scene = plan.dataset.empty_scene_for(source.video) if source.video else None
-                    take, view = _levels(label, plan.dataset, walks[subject])
-                    origin = str(root), clip.name, clip.digest()
-                    yield clip, Entry((subject, take, view), *origin, recipe, plan.dataset.name, size)
-        except UnreadableError as error:
-            summary.unreadable.append((source.name, str(error)))
-        if progress:
-            progress(done / len(sources))
+class _Reading:
+    """The sources of an export, and the workers that read them."""
+
+    def __init__(self, plan: Plan, size: int, workers: Pool) -> None:
+        self.plan, self._workers, self._total = plan, workers, Amount()
+        self.recipe = short_hash(plan.reading, plan.segmenter_name)
+        self.work = ExportWork(plan.labelling(), Choice(plan.segmenter), size)
+        self._sources = list(plan.sources())
+        for found in self._sources:
+            self._total.add(found.source)
+
+    def placed(
+        self,
+        work: ExportWork,
+        people: _People | None = None,
+        summary: ExportSummary | None = None,
+        progress: Progress | None = None,
+    ) -> Iterator[tuple[Entry, Pickled | None]]:
+        """Each clip that is wanted, with its place. Without `people`, subjects are named as written."""
+        dataset = self.plan.dataset
+        summary = summary or ExportSummary(Path(), dataset.name)
+        walks: dict[str, list[str]] = defaultdict(list)
+        for part in shared_out(self.plan, self._sources, self._total, work, self._workers, progress):
+            root = str(part.found.root)
+            for clip in part.results:
+                summary.unreadable += clip.unreadable
+                summary.skipped += clip.skipped
+                if label := clip.label:
+                    subject = people.name(root, label.subject) if people else label.subject
+                    take, view = _levels(label, dataset, walks[subject])
+                    origin = root, clip.name, clip.digest
+                    yield (
+                        Entry((subject, take, view), *origin, self.recipe, dataset.name, work.size),
+                        clip.made,
+                    )
+            if part.why_unreadable:
+                summary.unreadable.append((part.found.source.name, part.why_unreadable))
 
 
 def _levels(label: Label, dataset: Dataset, earlier: list[str]) -> list[str]:

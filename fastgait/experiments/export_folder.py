@@ -81,6 +81,9 @@ class ExportFolder:
             and all((self.path / name).is_file() for name in held.files)
         )
 
+    def current_entries(self, recipe: str) -> list[Entry]:
+        return [entry for entry in self.entries.values() if entry.recipe == recipe and self.is_current(entry)]
+
     def in_the_way(self, wanted: Entry, passes: int = 1) -> Entry | None:
         """Another source's sequence that writing this one would destroy."""
         for name in _files(wanted.place, passes):

@@ -42,15 +42,27 @@ class Drops(NamedTuple):
 
 
 class Found(NamedTuple):
-    """`stamp` covers the source and how it is read.
-
-    `earlier` marks a root that only an earlier build named.
-    """
-
     source: Source
-    stamp: str
+    stamp: str  # of the source, and of how it is read
     root: Path
-    earlier: bool
+    inherited: bool  # only an earlier build named its root
+    empty_scene: Path | None
+
+
+class Labelling(NamedTuple):
+    """What a worker needs of a plan to say whose a clip is."""
+
+    dataset: Dataset
+    trees: dict[Path, Tree | None]  # by root
+    views: list[str]
+    dropped_views: list[str]
+
+    def label(self, clip: Clip, root: Path) -> Label | None:
+        tree = self.trees[root]
+        return clip.label or (tree.label(clip) if tree else self.dataset.label(clip.places))
+
+    def wants(self, view: str) -> bool:
+        return (not self.views or _among(view, self.views)) and not _among(view, self.dropped_views)
 
 
 @dataclass
@@ -154,7 +166,7 @@ class Plan:
 
     def _recognise(self, datasets: dict[str, Dataset]) -> Dataset:
         sample: list[Clip] = []
-        for source in chain.from_iterable(map(_sources_in, self.roots)):
+        for source in chain.from_iterable(map(sources_in, self.roots)):
             # What is read here is kept, so that a large archive is not listed twice.
             clips, first = source.clips(), []
             with suppress(UnreadableError):
@@ -183,24 +195,25 @@ class Plan:
             self._trees[root] = Tree.of(_place(root), list(_sketches(root)), views)
         return self._trees[root]
 
-    def label(self, clip: Clip, root: Path) -> Label | None:
-        tree = self._tree(root)
-        return clip.label or (tree.label(clip) if tree else self.dataset.label(clip.places))
-
-    def wants(self, view: str) -> bool:
-        return (not self.views or _among(view, self.views)) and not _among(view, self.dropped_views)
+    def labelling(self) -> Labelling:
+        trees = {root: self._tree(root) for root in self.roots + self.earlier_roots}
+        return Labelling(self.dataset, trees, self.views, self.dropped_views)
 
     def sources(self) -> Iterator[Found]:
         for root in self.roots + self.earlier_roots:
-            tree = self._tree(root)
+            tree, inherited = self._tree(root), root not in self.roots
             shape = tree and (tree.by_folder, tree.has_views, sorted(tree.people))
             context = short_hash(self.reading, self.views, self.dropped_views, shape)
-            for source in _sources_in(root):
+            for source in sources_in(root):
                 scene = self.dataset.empty_scene_for(source.video) if source.video else None
                 stamp = short_hash(
                     source.stamp, context, scene and stamp_of(scene), source.sketch and source.sketch.alone
                 )
-                yield Found(source, stamp, root, root not in self.roots)
+                yield Found(source, stamp, root, inherited, scene)
+
+    def is_opened(self, source: Source) -> bool:
+        """Whether this process has begun to read it."""
+        return source.name in self._opened
 
     def clips(self, source: Source) -> Iterator[Clip]:
         return self._opened.pop(source.name, None) or source.clips()
@@ -261,7 +274,7 @@ def _check_drops(drops: Drops, old: Cache) -> None:
             raise FastgaitError(f"{old.path} has no {kind} {absent[0]}. It has: {', '.join(held)}.")
 
 
-def _sources_in(root: Path) -> Iterator[Source]:
+def sources_in(root: Path) -> Iterator[Source]:
     return manifest_sources(root) if root.suffix.lower() in (".csv", ".tsv") else discover(root)
 
 
@@ -282,7 +295,7 @@ def _place(root: Path) -> str:
 def _sketches(root: Path) -> Iterator[Clip]:
     """A root's clips without their content. Of tars, which must be read to be listed, only the first few."""
     archives = 0
-    for source in _sources_in(root):
+    for source in sources_in(root):
         if source.sketch:
             yield source.sketch
         elif source.size and (archives := archives + 1) <= _SAMPLED_ARCHIVES:

@@ -12,7 +12,6 @@ import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,9 +31,9 @@ from ..store.scratch import ScratchFolder
 from ..store.walks import as_bytes, from_bytes
 from ..text import counted
 from ..walks.walk import Walk
-from .build import Progress, check_jobs, check_roots, listed, update
+from .build import check_jobs, check_roots, listed, update
 from .plan import Drops, Plan
-from .workers import start_workers
+from .sharing import Progress, workers_for
 
 log = logging.getLogger("fastgait")
 _WAIT_SECONDS = 86_400  # each process of a training run may ask for the same file
@@ -186,7 +185,8 @@ def protocol_walks(
         with Cache(file.path) if file.path.exists() else nullcontext() as old:
             if old and old.header["methods"]:
                 raise FastgaitError(f"{keep} is a cache of templates. Keep the walks in another file.")
-            update(plan, file.path, old, partial(start_workers, jobs, None), progress)
+            with workers_for(plan, jobs, is_new=not old) as workers:
+                update(plan, file.path, old, workers, progress)
         with Cache(file.path) as cache:
             file.state, labels = cache.header["state"], cache.labels()
             _warn_of_notes(cache)

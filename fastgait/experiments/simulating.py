@@ -19,7 +19,7 @@ from ..settings import PathLike
 from ..simulation.population import Population
 from ..store.files import beside, save_privately, sole_writer
 from ..threads import side_by_side
-from .build import Progress
+from .sharing import Progress
 
 log = logging.getLogger("fastgait")
 RECORD = "population.json"

@@ -16,7 +16,7 @@ from ..clips.watching import Watch
 from ..errors import FastgaitError
 from ..settings import FRAME_RATE, GALLERY_SETTINGS, PathLike
 from ..sources.addresses import is_address, refuse_address
-from ..sources.clips import Clip
+from ..sources.clips import Clip, ClipFile
 from ..text import storable
 from .review import Review
 
@@ -104,7 +104,9 @@ class Intake:
         if is_address(name):
             raise FastgaitError("Send a video's bytes. Only the command line can give a camera's address.")
         name = storable(PurePath(name).name[-_LONGEST_LABEL:].replace("\0", "")) or "upload"
-        return Reading(name, Clip(name, (), "video", [(name, 0, video)]), self._frame_rate, self._choice())
+        return Reading(
+            name, Clip(name, (), "video", [ClipFile(name, 0, video)]), self._frame_rate, self._choice()
+        )
 
     @contextmanager
     def _in_progress(self, reading: Reading) -> Iterator[str]:

@@ -11,8 +11,8 @@ import os
 import pickle
 import tempfile
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ import numba
 # `contract` allows FMA and keeps NaN checks.
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}}
 _PREPARING = threading.Lock()
+_LONGEST_COMPILE = 30  # seconds to wait for another process, which may have been suspended
 
 
 def _options(**private: bool) -> dict[str, Any]:
@@ -72,8 +73,20 @@ class kernel:
         if self.compiled is None:
             with _PREPARING:
                 if self.compiled is None:
-                    return self._first_call(arguments)
+                    with self._one_process_compiling():
+                        return self._first_call(arguments)
         return self.compiled(*arguments)
+
+    @contextmanager
+    def _one_process_compiling(self) -> Iterator[None]:
+        """A build's other workers wait, and then load the result."""
+        with ExitStack() as held:
+            if not self._stored() and (folder := _cache_folder()):
+                from filelock import FileLock
+
+                with suppress(OSError, NotImplementedError):  # without locks, each compiles for itself
+                    held.enter_context(FileLock(folder / f"{self._function.__name__}.lock", _LONGEST_COMPILE))
+            yield
 
     def _first_call(self, arguments: tuple[Any, ...]) -> Any:
         try:

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from .containers import is_live
 from .kinds import split_name
@@ -22,21 +22,28 @@ class Label:
     role: str = ""  # from a manifest: "gallery", "train" or the name of a probe set
 
 
+class ClipFile(NamedTuple):
+    """One image of a clip, or its only array file, array or video."""
+
+    name: str
+    number: int  # the frame's, for an image
+    content: Any  # a file's bytes or an array. For a video also its Path, or an open stream.
+
+
 @dataclass
 class Clip:
     """One recording, not yet decoded.
 
     name: where it is, for messages.
     places: paths that may spell its label, most specific first, with archives counted as folders.
-    files: (name, frame number, content) of each image, or of the one pickle or video. A video on disk
-        stays there.
+    files: in the frames' order. A video on disk stays there.
     problems: (file, cause) for what could not be read.
     """
 
     name: str
     places: tuple[str, ...]
     kind: Kind
-    files: list[tuple[str, int, Any]] = field(default_factory=list)
+    files: list[ClipFile] = field(default_factory=list)
     problems: list[tuple[str, str]] = field(default_factory=list)
     label: Label | None = None
     empty_scene: Path | None = None
@@ -45,16 +52,16 @@ class Clip:
 
     @classmethod
     def of_array(cls, name: str, frames: Any) -> "Clip":
-        return cls(name, (), "array", [(name, 0, frames)])
+        return cls(name, (), "array", [ClipFile(name, 0, frames)])
 
     @property
     def is_live(self) -> bool:
-        return self.kind == "camera" or any(is_live(content) for _, _, content in self.files[:1])
+        return self.kind == "camera" or any(is_live(file.content) for file in self.files[:1])
 
     def digest(self) -> str:
         """Equal for equal content, wherever it lies."""
         digest = hashlib.sha256(f"{self.kind} {len(self.problems)}".encode())
-        for _, number, content in [*self.files, ("", 0, self.empty_scene or b"")]:
+        for _, number, content in [*self.files, ClipFile("", 0, self.empty_scene or b"")]:
             if isinstance(content, Path):
                 content = _file_digest(content)
             elif not isinstance(content, bytes):

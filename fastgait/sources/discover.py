@@ -21,7 +21,7 @@ from . import limits
 from .addresses import refuse_address
 from .archives import READ_ERRORS, SPLIT_ZIP, Member, members_of, tar_members, zip_members
 from .arrays import stored_frames
-from .clips import Clip, frame_series, natural_order
+from .clips import Clip, ClipFile, frame_series, natural_order
 from .containers import is_video
 from .kinds import archive_advice, best_arrays, is_clutter, split_name, why_unknown
 
@@ -41,6 +41,12 @@ class Source:
     video: Path | None = None
     sketch: Clip | None = None
     unseen: bool = False  # it is a folder that cannot be listed, or a link that leads nowhere
+    on_disk: bool = False  # and not in an open archive, so another process can be sent to read it
+
+    @property
+    def is_archive(self) -> bool:
+        """Whether it may hold many clips."""
+        return split_name(self.name)[2] == "archive" and not self.sketch
 
     def clips(self) -> Iterator[Clip]:
         """Raises UnreadableError if the source cannot be listed at all."""
@@ -154,7 +160,7 @@ def _in_listing(
     if _are_frames(kinds["pickle"]):
         kinds["frames"] += kinds.pop("pickle")
     if kinds["frames"] or not files:
-        yield _frames_source(name, place, kinds["frames"])
+        yield _frames_source(name, place, kinds["frames"], folder is not None)
     arrays = set(best_arrays(file.path for file in kinds["pickle"]))
     others: dict[str, list[Member]] = defaultdict(list)
     for file in kinds["other"] + kinds["note"]:
@@ -193,24 +199,26 @@ def _are_frames(arrays: list[Member]) -> bool:
 
 
 def _archive_sources(name: str, place: str, file: Member, depth: int, path: Path | None) -> Iterator[Source]:
-    extension = split_name(file.path)[1]
-
-    def read() -> Iterator[Clip]:
-        if path:
-            with path.open("rb") as stream:
-                yield from _all_clips(_in_archive(name, place, tar_members(stream, file.size), 1))
-        elif depth >= limits.NESTING:
-            raise UnreadableError(f"archives nest deeper than the limit of {limits.NESTING}")
-        else:
-            yield from _all_clips(_in_archive(name, place, members_of(_read(file), extension), depth + 1))
-
-    if not (path and extension == "zip"):
-        yield Source(name, f"{file.size} {file.stamp}", file.size, read)
+    if not (path and split_name(file.path)[1] == "zip"):
+        read = partial(_archive_clips, name, place, file, depth, path)
+        yield Source(name, f"{file.size} {file.stamp}", file.size, read, on_disk=path is not None)
         return
     try:
         yield from _in_archive(name, place, zip_members(zipfile.ZipFile(path), file.size), 1)
     except (*READ_ERRORS, UnreadableError) as error:
         yield _failure(name, error)
+
+
+def _archive_clips(name: str, place: str, file: Member, depth: int, path: Path | None) -> Iterator[Clip]:
+    """Those of a tar on disk, or of any archive inside another."""
+    if path:
+        with path.open("rb") as stream:
+            yield from _all_clips(_in_archive(name, place, tar_members(stream, file.size), 1))
+    elif depth >= limits.NESTING:
+        raise UnreadableError(f"archives nest deeper than the limit of {limits.NESTING}")
+    else:
+        members = members_of(_read(file), split_name(file.path)[1])
+        yield from _all_clips(_in_archive(name, place, members, depth + 1))
 
 
 def _all_clips(sources: Iterable[Source]) -> Iterator[Clip]:
@@ -252,35 +260,33 @@ def _read(member: Member) -> bytes:
 
 def _file_source(name: str, place: str, file: Member, path: Path | None, alone: bool) -> Source:
     """An array file, a video, or a file of another type, which may yet be a video."""
-    kind, folder = split_name(file.path)[2], posixpath.dirname(place)
-    sketch = (
-        Clip(name, (place, folder), "pickle", alone=alone)
-        if kind == "pickle"
-        else Clip(name, (place,), "video")
-    )
-
-    def read() -> Iterator[Clip]:
-        clip = replace(sketch, files=[], problems=[])
-        if kind != "pickle" and path:
-            clip.files.append((name, 0, path))
-        elif kind in ("pickle", "video") or _SMALLEST_VIDEO < file.size < limits.SEQUENCE_BYTES:
-            _load(clip, name, 0, file)
-        if kind not in ("pickle", "video") and not (clip.files and is_video(clip.files[0][2])):
-            clip = Clip(name, (place, folder), "unknown", problems=[(name, why_unknown(file.path))])
-        yield clip
-
+    kind, sketch = split_name(file.path)[2], None
+    if kind == "pickle":
+        sketch = Clip(name, (place, posixpath.dirname(place)), "pickle", alone=alone)
+    elif kind == "video":
+        sketch = Clip(name, (place,), "video")
+    read = partial(_file_clips, name, place, file, path, sketch)
     video = path if kind == "video" else None
-    return Source(
-        name,
-        f"{file.size} {file.stamp}",
-        file.size,
-        read,
-        video,
-        sketch if kind in ("pickle", "video") else None,
-    )
+    return Source(name, f"{file.size} {file.stamp}", file.size, read, video, sketch, on_disk=path is not None)
 
 
-def _frames_source(name: str, place: str, images: list[Member]) -> Source:
+def _file_clips(
+    name: str, place: str, file: Member, path: Path | None, sketch: Clip | None
+) -> Iterator[Clip]:
+    """The one clip. Without a `sketch`, the file's name does not say what it holds."""
+    clip = replace(sketch, files=[], problems=[]) if sketch else Clip(name, (place,), "video")
+    if clip.kind == "video" and path:
+        clip.files.append(ClipFile(name, 0, path))
+    elif sketch or _SMALLEST_VIDEO < file.size < limits.SEQUENCE_BYTES:
+        _load(clip, name, 0, file)
+    if sketch or (clip.files and is_video(clip.files[0].content)):
+        yield clip
+    else:
+        places = place, posixpath.dirname(place)
+        yield Clip(name, places, "unknown", problems=[(name, why_unknown(file.path))])
+
+
+def _frames_source(name: str, place: str, images: list[Member], on_disk: bool) -> Source:
     stamps = sorted((image.path, image.size, image.stamp) for image in images)
     stamp = hashlib.sha256(ascii(stamps).encode()).hexdigest()[:32]
     read = partial(_frame_clips, name, place, images)
@@ -290,6 +296,7 @@ def _frames_source(name: str, place: str, images: list[Member]) -> Source:
         sum(image.size for image in images),
         read,
         sketch=Clip(name, (place,), "frames") if images else None,
+        on_disk=on_disk,
     )
 
 
@@ -307,12 +314,12 @@ def _frame_clips(name: str, place: str, images: list[Member]) -> Iterator[Clip]:
         else:
             for number, image in sorted(frames, key=lambda frame: by_name[frame[1]].position):
                 _load(clip, f"{name}/{image}", number, by_name[image])
-            clip.files.sort(key=lambda file: file[1])
+            clip.files.sort(key=lambda file: file.number)
         yield clip
 
 
 def _load(clip: Clip, name: str, number: int, member: Member) -> None:
     try:
-        clip.files.append((name, number, _read(member)))
+        clip.files.append(ClipFile(name, number, _read(member)))
     except (*READ_ERRORS, UnreadableError) as error:
         clip.problems.append((name, _cause(error)))

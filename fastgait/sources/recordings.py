@@ -49,8 +49,8 @@ def open_recording(
         def on_damage(cause: str) -> None:
             problems.append((clip.name, cause))
 
-        return open_frames(video_frames(clip.files[0][2], frame_rate, on_damage, on_remark))
-    numbers = [number for _, number, _ in clip.files]
+        return open_frames(video_frames(clip.files[0].content, frame_rate, on_damage, on_remark))
+    numbers = [file.number for file in clip.files]
     steps = [later - number for number, later in pairwise(numbers)]
     unit = min(steps) if steps and _WIDEST_STRIDE < min(steps) > median(steps) / 1.5 else 1
 
@@ -101,7 +101,7 @@ def _masks(
         else:
             masks, spoiled = np.zeros(frames.shape[:3], np.uint8), np.full(len(frames), style is None)
         if spoiled.any():
-            names = {number: name for name, number, _ in clip.files}
+            names = {file.number: file.name for file in clip.files}
             # A frame that is nearly all white is a segmenter's failure, and skipped like an empty one.
             problems += [
                 (names.get(numbers[index], clip.name), f"frame {numbers[index]} is not a silhouette")

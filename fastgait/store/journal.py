@@ -4,6 +4,7 @@ It outlives a killed build, so the next one resumes, and it keeps the index on d
 flat. Templates are keyed by their clip's content. Those still good in the old cache are only pointed to.
 """
 
+import functools
 import json
 import os
 import sqlite3
@@ -89,6 +90,13 @@ class WalkRecord(NamedTuple):
     segmenter: str = ""
 
 
+class Known(NamedTuple):
+    """What is held of a clip. Unless it was `clean` it is read again, so that notes name the right files."""
+
+    lacking: frozenset[str]  # features
+    clean: bool
+
+
 class Journal:
     def __init__(self, database: sqlite3.Connection, signatures: dict[str, str]) -> None:
         self._run, self._database = database.execute, database
@@ -155,11 +163,11 @@ class Journal:
         for table in ("templates", "walks"):
             self._run(f"DELETE FROM {table} WHERE digest IN ({stale})", [name])
 
-    def begin_source(self, name: str, stamp: str, earlier: bool, root: str) -> bool:
-        """Whether the source must be read. `earlier` marks one that only an earlier build named."""
+    def begin_source(self, name: str, stamp: str, inherited: bool, root: str) -> bool:
+        """Whether the source must be read. An `inherited` one was named only by an earlier build."""
         name = storable(name)
         if not self._run(
-            "INSERT OR IGNORE INTO seen VALUES (?, ?, FALSE, ?)", [name, earlier, storable(root)]
+            "INSERT OR IGNORE INTO seen VALUES (?, ?, FALSE, ?)", [name, inherited, storable(root)]
         ).rowcount:
             return False
         if self._run("SELECT 1 FROM sources WHERE name = ? AND stamp = ?", [name, stamp]).fetchone():
@@ -191,21 +199,24 @@ class Journal:
     def add_note(self, source: str, kind: str, file: str, cause: str) -> None:
         self._run("INSERT INTO notes VALUES (?, ?, ?, ?)", list(map(storable, (source, kind, file, cause))))
 
-    def lacking(self, digest: str) -> set[str] | None:
-        """The features that a clip's walks lack, or None if the clip was never read."""
-        walks, usable = self._run(
-            "SELECT count(*), sum(used_frames > 0) FROM walks WHERE digest = ?", [digest]
-        ).fetchone()
-        held = dict(
-            self._run("SELECT feature, count(*) FROM templates WHERE digest = ? GROUP BY feature", [digest])
+    def known_clips(self) -> dict[str, Known]:
+        """By digest, the clips that have been read."""
+        rows = self._run(
+            """SELECT digest, NOT max(unreadable OR NOT used_frames), sum(used_frames > 0), (
+                   SELECT json_group_object(feature, held) FROM (
+                       SELECT feature, count(*) AS held FROM templates
+                       WHERE digest = walks.digest GROUP BY feature))
+               FROM walks GROUP BY digest"""
         )
-        return {feature for feature in self._signatures if held.get(feature, 0) < usable} if walks else None
 
-    def was_clean(self, digest: str) -> bool:
-        """Other clips are read again wherever they turn up, so that their notes name the right files."""
-        return not self._run(
-            "SELECT 1 FROM walks WHERE digest = ? AND (unreadable OR NOT used_frames)", [digest]
-        ).fetchone()
+        @functools.cache  # most clips are alike, and share one object
+        def known(clean: int, usable: int, counts: str) -> Known:
+            held = json.loads(counts)
+            return Known(
+                frozenset(name for name in self._signatures if held.get(name, 0) < usable), bool(clean)
+            )
+
+        return {digest: known(*state) for digest, *state in rows}
 
     def add_walks(self, digest: str, walks: Sequence[tuple[WalkRecord, dict[str, Packed]]]) -> None:
         for number, (record, templates) in enumerate(walks, 1):

@@ -1,0 +1,234 @@
+"""Share a data set's clips out among workers, and take their results back in order.
+
+Where it can, a worker reads a source itself. All that this process reads or works out is time that more
+cores cannot shorten.
+"""
+
+import functools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from ..errors import UnreadableError
+from ..methods.own import OwnTemplate
+from ..sources.clips import Clip
+from ..sources.discover import Source
+from ..threads import cores
+from .cluster import cluster_at
+from .plan import Found, Plan, sources_in
+from .workers import Pool, Workers, keep_freed_memory
+
+Result = TypeVar("Result")
+Progress = Callable[[float], None]  # called with the share done, 0 to 1
+
+# Work is counted in clips of silhouettes, which take 2 to 10 ms each.
+_PACKED_BYTES_A_CLIP = 25_000
+_CLIPS_A_VIDEO = 30
+_CLIPS_FOR_PROCESSES = 300  # fewer are done before a process would have started
+_CLIPS_A_TASK = 12  # more would save little on messages, and leave workers idle at the end
+_LARGEST_ARCHIVE_SENT = 16 << 20  # all of its results are held at once
+_TASKS_A_WORKER = 4  # waiting, so that one slow clip leaves no other worker idle
+_QUEUED_BYTES = 256 << 20
+
+
+@dataclass
+class Amount:
+    """How much some sources hold. `clips` is an estimate."""
+
+    size: int = 0
+    clips: float = 0.0
+
+    def add(self, source: Source) -> None:
+        self.size += source.size
+        self.clips += _clips_in(source)
+
+
+def _clips_in(source: Source) -> float:
+    if source.is_archive:
+        return max(source.size / _PACKED_BYTES_A_CLIP, 1)
+    return _CLIPS_A_VIDEO if source.video else 1
+
+
+def workers_for(
+    plan: Plan, jobs: int | None, is_new: bool, scheduler: str | None = None
+) -> AbstractContextManager[Pool]:
+    """A job that `is_new` has all of its sources to read, so any processes can start at once."""
+    return cluster_at(scheduler) if scheduler else _local_workers(plan, jobs or cores(), is_new)
+
+
+@contextmanager
+def _local_workers(plan: Plan, jobs: int, is_new: bool) -> Iterator[Pool]:
+    has_own = callable(plan.segmenter) or any(isinstance(one, OwnTemplate) for one in plan.features)
+    with Workers(jobs, threads_only=has_own) as workers:
+        amount = Amount()
+        for source in chain.from_iterable(map(sources_in, plan.roots if is_new and jobs > 1 else [])):
+            amount.add(source)
+            if amount.clips >= _CLIPS_FOR_PROCESSES:
+                workers.expect_much()
+                break
+        yield workers
+
+
+class Part(NamedTuple, Generic[Result]):
+    """The results for some clips of one source. Its last part says whether it could be read to its end."""
+
+    found: Found
+    results: list[Result]
+    why_unreadable: str
+    is_last: bool
+
+
+class _Piece(NamedTuple):
+    """What a worker is sent: a source to read, or one of its clips."""
+
+    read: Callable[[], Iterator[Clip]]
+    root: Path
+    empty_scene: Path | None
+
+
+def _work_on(work: Callable[[Clip, Path], Result], pieces: list[_Piece]) -> list[tuple[list[Result], str]]:
+    _prepare()
+    done = []
+    for piece in pieces:
+        results, why_unreadable = [], ""
+        try:
+            for clip in piece.read():
+                clip.empty_scene = piece.empty_scene
+                results.append(work(clip, piece.root))
+        except UnreadableError as error:
+            why_unreadable = str(error)
+        done.append((results, why_unreadable))
+    return done
+
+
+_prepare = functools.cache(keep_freed_memory)
+
+
+class _Order(NamedTuple):
+    """A piece, with what this process must remember of it."""
+
+    piece: _Piece
+    found: Found
+    is_last: bool
+    size: int  # of the source, for progress
+    clips: float
+    held: int = 0  # bytes
+
+
+@dataclass
+class _Task:
+    orders: list[_Order] = field(default_factory=list)
+    clips: float = 0.0
+    held: int = 0
+    result: Callable[[], Any] = list
+
+
+def shared_out(
+    plan: Plan,
+    sources: Iterable[Found],
+    total: Amount,
+    work: Callable[[Clip, Path], Result],
+    workers: Pool,
+    progress: Progress | None,
+    is_wanted: Callable[[Found], bool] = lambda _: True,
+) -> Iterator[Part[Result]]:
+    """`work(clip, its root)` for each clip of the plan's `sources` that are wanted."""
+    done = 0
+
+    def advance(size: int) -> None:
+        nonlocal done
+        done += size
+        if progress:
+            progress(min(done / max(total.size, 1), 1.0))
+
+    def orders() -> Iterator[_Order]:
+        left, wanted = total.clips, 0.0
+        for found in sources:
+            clips = _clips_in(found.source)
+            left -= clips
+            if not is_wanted(found):
+                advance(found.source.size)
+                continue
+            if (wanted := wanted + clips) >= _CLIPS_FOR_PROCESSES:
+                workers.expect_much()
+            if _is_sent_whole(found.source, plan, workers, left):
+                piece = _Piece(found.source.clips, found.root, found.empty_scene)
+                yield _Order(piece, found, True, found.source.size, clips)
+            else:
+                yield from _clip_by_clip(found, plan)
+
+    for task in _finished(_tasks(orders(), workers), partial(_work_on, work), workers):
+        for order, (results, why_unreadable) in zip(task.orders, task.result(), strict=True):
+            yield Part(order.found, results, why_unreadable, order.is_last)
+            advance(order.size)
+
+
+def _is_sent_whole(source: Source, plan: Plan, workers: Pool, clips_left: float) -> bool:
+    if plan.is_opened(source) or not (source.on_disk and workers.sees_files and workers.is_far):
+        return False
+    if not source.is_archive:
+        return True
+    # The other workers need enough to do while one has the archive.
+    return source.size <= _LARGEST_ARCHIVE_SENT and clips_left >= _clips_in(source) * (workers.jobs - 1)
+
+
+def _clip_by_clip(found: Found, plan: Plan) -> Iterator[_Order]:
+    def piece(read: Callable[[], Iterator[Clip]]) -> _Piece:
+        return _Piece(read, found.root, found.empty_scene)
+
+    left, end = found.source.size, piece(partial(iter, ()))
+    try:
+        for clip in plan.clips(found.source):
+            size = min(int(found.source.size * clip.share), left)
+            held = sum(len(file.content) for file in clip.files if isinstance(file.content, bytes))
+            clips = _CLIPS_A_VIDEO if clip.kind == "video" else 1
+            yield _Order(piece(partial(iter, [clip])), found, False, size, clips, held)
+            left -= size
+    except UnreadableError as error:
+        end = piece(partial(_fail, str(error)))
+    yield _Order(end, found, True, left, 0)
+
+
+def _fail(cause: str) -> Iterator[Clip]:
+    raise UnreadableError(cause)
+
+
+def _tasks(orders: Iterator[_Order], workers: Pool) -> Iterator[_Task]:
+    task = _Task()
+    for order in orders:
+        task.orders.append(order)
+        task.clips += order.clips
+        task.held += order.held
+        is_full = task.clips >= (_CLIPS_A_TASK if workers.is_far else 1)
+        if is_full or task.held * workers.jobs * _TASKS_A_WORKER > _QUEUED_BYTES:
+            yield task
+            task = _Task()
+    if task.orders:
+        yield task
+
+
+def _finished(
+    tasks: Iterator[_Task], function: Callable[[list[_Piece]], Any], workers: Pool
+) -> Iterator[_Task]:
+    """Submit the tasks, and give each back in turn once enough others are waiting behind it."""
+    waiting: deque[_Task] = deque()
+    clips, held = 0.0, 0
+    for task in tasks:
+        task.result = workers.submit(function, [order.piece for order in task.orders])
+        waiting.append(task)
+        clips, held = clips + task.clips, held + task.held
+        while waiting and (held > _QUEUED_BYTES or _are_enough(waiting, clips, workers.jobs)):
+            first = waiting.popleft()
+            clips, held = clips - first.clips, held - first.held
+            yield first
+    yield from waiting
+
+
+def _are_enough(waiting: deque[_Task], clips: float, jobs: int) -> bool:
+    """Whether all workers stay busy until the first task is done, which may be a whole archive."""
+    return jobs == 1 or (len(waiting) > _TASKS_A_WORKER * jobs and clips > 2 * jobs * waiting[0].clips)
