@@ -1,42 +1,55 @@
-"""Solve ΔU = -1 on a silhouette by red-black SOR with Chebyshev's schedule for ω.
+"""Solve ΔU = -1 on a silhouette, with U = 0 outside it, by multigrid.
 
-People are tall, so lanes run down the columns. Even and odd rows lie in separate planes, which makes a
-vector one colour and aligns three of its four neighbours. Rows are taken in bands, and a band's columns in
-spans that touch the figure. Lanes outside it hold -0.0, which adds nothing to a neighbour and spares a sweep
-from reading a mask.
+This is equation 3 of Yogarajah, Condell and Prasad, "PRW GEI: Poisson Random Walk based Gait Recognition"
+(2011), with the four neighbours of their equation 1.
+
+Gauss-Seidel sweeps soon remove an error's fine detail, but not its bulk. The bulk is solved for on a grid of
+every second row and column, and so on down: a V-cycle. Three cycles serve most figures, however thick.
+`poisson_grid` holds the steps.
 """
 
+import functools
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import BYTES, readable, require, scratch
+from .arrays import BYTES, padded, require, scratch
 from .jit import formula, kernel, step
-from .runs import Words, list_runs, pack_words, run_buffers, word_buffer
-from .simd import (
-    LANES,
-    Vector,
-    flags_from,
-    is_minus_zero,
-    largest,
-    load,
-    maximum,
-    splat,
-    store,
-    store_spaced,
-    where,
+from .poisson_grid import (
+    BAND,
+    COARSE_PLANES,
+    FINEST_PLANES,
+    Blocks,
+    Floats,
+    Grid,
+    calibrate,
+    clear,
+    correct,
+    enter,
+    find_residuals,
+    inject,
+    leave,
+    relax,
+    restrict,
+    spread,
 )
+from .simd import LANES
 
-Floats = NDArray[np.float32]
-Ints = NDArray[np.int32]
+Layout = NDArray[np.int64]  # a row for each grid, with the fields of `Grid`
+_END = Grid._fields.index("end")
 
 TOLERANCE = 1e-3
-# Chebyshev's bound holds for each error mode; at one pixel several modes can add up.
-_MODES_ADDING_UP = 2.0
-_LARGEST_PLAIN_PEAK = 4000.0
-_ROW_COUPLING = 1.15  # 1 in theory; real rows are ragged
-_BAND = 2 * LANES
+# Half-sweeps, as np.int64 because Numba compiles a callee anew for each Python literal. Each number is odd,
+# so that the black pixels come last. More make a cycle dearer, and cycles fewer.
+_ONCE, _ON_TEST, _ON_FINEST, _ON_COARSE, _ON_COARSEST, _ON_THIN = map(np.int64, (1, 5, 5, 3, 11, 15))
+_FINEST = np.int64(0)
+_OMEGA = 1.3  # over-relaxation; more removes wider errors, and leaves more of the fine ones
+_THIN_OMEGA = 1.22  # the best for lines two pixels wide, which need no coarse grid
+_BOOST = 1.05  # a coarse grid's correction falls short by about this much
+_SETTLED = 0.6  # a grid needs no coarser one if sweeps alone shrink the test function to this share
+_LEAST_RATE = 0.2  # no cycle is trusted to leave a smaller share of the error than this
+_SLOW_RATE = 0.5  # after a cycle that leaves more, the sweeps are doubled, so that every shape converges
 
 
 def solve_poisson(masks: NDArray[np.bool_]) -> Floats:
@@ -44,190 +57,111 @@ def solve_poisson(masks: NDArray[np.bool_]) -> Floats:
     require("masks", masks, (None, None, None), *BYTES)
     _, height, width = masks.shape
     # The last band of a frame may overhang, which writes zeros over the frames not yet solved.
-    fields = np.zeros(masks.size + _BAND * width, np.float32)[: masks.size].reshape(masks.shape)
-    bands = -(-height // _BAND)
-    u = scratch(6, width + 3, ((bands + 1) | 1) * LANES)
-    spans = np.empty((bands * (width // 2 + 1), 4), np.int32)
-    space = np.zeros(width + 2, np.int64), np.empty((height, 2)), *run_buffers(height, width)
-    _solve_frames(readable(masks), fields, u, spans, word_buffer(height, width), *space)
+    fields = np.zeros(masks.size + BAND * width, np.float32)[: masks.size].reshape(masks.shape)
+    layout, items, blocks = _layout(height, width)
+    space = scratch(items), np.empty((blocks, 4), np.int32), np.empty((2, width + LANES), np.float32)
+    _solve_frames(padded(masks, LANES), fields, layout.copy(), *space)
     return fields
 
 
-@step
-def _cover(edges: Ints, first_run: Ints, height: int, u: Floats, toggles: Ints, spans: Ints) -> int:
-    """List and count the spans, as (start, end, top row, first column), and mark them in `u`.
-
-    A sweep takes columns in pairs, so the column after a span is marked too.
-    """
-    (_, columns, pitch), count = u.shape, 0
-    for top in range(0, height, _BAND):
-        left, right = toggles.size, 0
-        for y in range(top, min(top + _BAND, height)):
-            for edge in range(2 * first_run[y], 2 * first_run[y + 1]):
-                x = edges[np.uint64(edge)]
-                toggles[np.uint64(x)] ^= 1 << ((y & 1) * LANES + ((y - top) >> 1))
-                left, right = min(left, x), max(right, x)
-        inside = 0
-        for x in range(left, right + 1):
-            before, inside, toggles[x] = inside, inside ^ toggles[x], 0
-            at = (x + 1) * pitch + top // 2
-            if inside or before:
-                store(u, at, where(flags_from(inside), 0.0, -0.0))
-                store(u, at + columns * pitch, where(flags_from(inside >> LANES), 0.0, -0.0))
-            if inside and not before:
-                spans[count, 0], spans[count, 2], spans[count, 3] = at, top, x
-            elif before and not inside:
-                spans[count, 1] = at
-                count += 1
-    return count
-
-
-@step
-def _guess_peak(edges: Ints, first_run: Ints, ridge: NDArray[np.float64]) -> float:
-    """U's peak if each row were its longest run, with U a parabola across it: a tridiagonal system."""
-    share = height = 0.0
-    for y in range(len(ridge)):
-        longest = 0
-        for run in range(first_run[y], first_run[y + 1]):
-            longest = max(longest, edges[np.uint64(2 * run + 1)] - edges[np.uint64(2 * run)])
-        share = 1 / (2 + 8 / (_ROW_COUPLING * (longest + 1) ** 2) - share)
-        height = (height + 1 / _ROW_COUPLING) * share
-        ridge[y, 0], ridge[y, 1] = height, share
-    peak, height = 0.3, 0.0
-    for y in range(len(ridge) - 1, -1, -1):
-        height = ridge[y, 0] + ridge[y, 1] * height
-        peak = max(peak, height)
-    return peak
+@functools.lru_cache(16)
+def _layout(height: int, width: int) -> tuple[Layout, int, int]:
+    """Every grid that a frame of this size can use, and the floats and blocks that they need in all."""
+    grids: list[Grid] = []
+    items = blocks = 0
+    while not grids or min(height, width) > 1:
+        bands, pairs = -(-height // BAND), -(-width // 2)
+        # There is room for the neighbours, and for a coarser block that overhangs.
+        pitch = (bands + 1 | 1) * LANES
+        plane = (2 * pairs + 5) * pitch
+        grids.append(Grid(len(grids), items + pitch, pitch, plane, bands, pairs, blocks, blocks))
+        items += plane * (COARSE_PLANES if grids[-1].depth else FINEST_PLANES)
+        blocks += bands * pairs + 1
+        height, width = -(-height // 2), pairs
+    return np.array(grids, np.int64), items, blocks
 
 
 @formula
-def _update(u: Floats, at: int, around: Vector, gain: Vector, keep: Vector, sources: int | None) -> None:
-    own = load(u, at)
-    kept = keep * own + (gain if sources is None else gain * load(u, at + sources))
-    store(u, at, where(is_minus_zero(own), own, kept + gain * around))
+def _grid(layout: Layout, depth: int) -> Grid:
+    row = layout[depth]
+    return Grid(row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7])
 
 
 @step
-def _relax(u: Floats, spans: Ints, jacobi: float, first: int, last: int, sources: int | None) -> None:
-    """Half-sweeps `first` to `last`, red and black in turn, for a Jacobi radius `jacobi`.
+def _coarsen(u: Floats, blocks: Blocks, layout: Layout) -> int:
+    """Make as many coarse grids as the figure needs, and count them.
 
-    The right-hand side lies `sources` items after U, or is 1 if that is None.
+    A test function starts as 1 inside the figure. Sweeps with no source bend it down toward every edge and
+    hole, as they do an error, and each coarse grid is made to treat it as the finer one does.
     """
-    pitch, plane, omega = u.shape[2], u.shape[1] * u.shape[2], 1.0
-    for half in range(last):
-        gain, keep = splat(omega / 4), splat(1 - omega)
-        omega = 1 / (1 - jacobi * jacobi * omega / (4 if half else 2))
-        for span in range(len(spans) * (half >= first)):
-            # One colour zigzags between the planes, so two columns share most of their neighbours.
-            odd = (spans[span, 3] + half) & 1
-            at, end = spans[span, 0] + odd * plane, spans[span, 1] + odd * plane
-            across, shift = (1 - 2 * odd) * plane, 2 * odd - 1
-            left, beside = load(u, at - pitch), load(u, at + across)
-            while at < end:
-                right, further = load(u, at + pitch), load(u, at + across + 2 * pitch)
-                shared = right + beside
-                around = shared + (left + load(u, at + across + shift))
-                next_around = shared + (further + load(u, at + pitch - shift))
-                _update(u, at, around, gain, keep, sources)
-                _update(u, at + across + pitch, next_around, gain, keep, sources)
-                left, beside, at = right, further, at + 2 * pitch
+    depth, before = _FINEST, 1.0
+    while depth + 1 < len(layout):
+        fine = _grid(layout, depth)
+        relax(u, blocks, fine, 0.0, _ON_TEST, 1.0)
+        _, peak = find_residuals(u, blocks, fine, 0.0)
+        if peak <= _SETTLED * before:
+            break
+        depth, before = depth + 1, peak
+        layout[depth, _END] = inject(u, blocks, fine, _grid(layout, depth))
+        calibrate(u, blocks, fine, _grid(layout, depth))
+    return depth
 
 
 @step
-def _peak(u: Floats, spans: Ints) -> float:
-    even = odd = splat(0.3)
-    for span in range(len(spans)):
-        for at in range(spans[span, 0], spans[span, 1], u.shape[2]):
-            even, odd = maximum(even, load(u, at)), maximum(odd, load(u, at + u.shape[1] * u.shape[2]))
-    return largest(maximum(even, odd))
+def _cycle(u: Floats, blocks: Blocks, layout: Layout, deepest: int, effort: int) -> float:
+    """From the finest grid's residuals down to the coarsest grid and back. Returns the largest correction."""
+    for depth in range(1, deepest + 1):
+        grid = _grid(layout, depth)
+        restrict(u, blocks, _grid(layout, depth - 1), grid)
+        relax(u, blocks, grid, 1.0, _ON_COARSEST if depth == deepest else _ON_COARSE, _OMEGA)
+        if depth < deepest:
+            find_residuals(u, blocks, grid, 1.0)
+    correction = 0.0
+    for depth in range(deepest - 1, -1, -1):
+        grid = _grid(layout, depth)
+        correction = spread(u, blocks, grid, _grid(layout, depth + 1), _BOOST)
+        correct(u, blocks, grid)
+        relax(u, blocks, grid, 1.0, effort * (_ON_COARSE if depth else _ON_FINEST), _OMEGA)
+    return correction
 
 
 @step
-def _iterate(u: Floats, spans: Ints, assumed: float) -> None:
-    """Sweep until Chebyshev's bound on the error is within the tolerance.
-
-    No eigenvalue of -Δ lies below 1 / max U, so the bound follows from U's own peak. The schedule is
-    made for an `assumed` peak, and starts again from the peak reached if that was far off.
-    """
-    goal = TOLERANCE / _MODES_ADDING_UP
-    error = 1.0
-    while error > goal:
-        jacobi = 1 - 1 / (4 * assumed)
-        rate = math.acosh(1 / jacobi)
-        done, ahead = np.int64(0), 1 + 2.5 / rate
-        while True:
-            _relax(u, spans, jacobi, done, done + math.ceil(ahead), None)
-            done += math.ceil(ahead)
-            peak = _peak(u, spans)
-            # The slowest mode lags behind the schedule if the peak is higher than assumed.
-            lag = math.acosh(max((1 - 1 / (4 * peak)) / jacobi, 1.0))
-            slowest = math.cosh((done - 1) * lag) / math.cosh((done - 1) * rate)
-            if error * slowest <= goal or not 0.5 < peak / assumed < 1.2:
-                break
-            ahead = math.log(error * slowest / goal) / (rate - lag)
-        error *= slowest
-        assumed = peak * (1 + min(2 * error, 1.0))
-
-
-@step
-def _refine(u: Floats, spans: Ints) -> None:
-    """Beside a large U, float32 drops the last small updates. They are solved for apart, and added."""
-    pitch, half, peak = u.shape[2], u.shape[1] * u.shape[2], _peak(u, spans)
-    for stage in range(3 * (peak > _LARGEST_PLAIN_PEAK)):
-        for part in range(2 * len(spans)):
-            span, odd = spans[part >> 1], part & 1
-            near = (1 - 2 * odd) * half
-            for at in range(span[0] + odd * half, span[1] + odd * half, pitch):
-                own = load(u, at)
-                if stage == 0:
-                    # Differences of neighbours are exact, where their sum would round away the 1.
-                    across = (load(u, at - pitch) - own) + (load(u, at + pitch) - own)
-                    down = (load(u, at + near) - own) + (load(u, at + near + 2 * odd - 1) - own)
-                    store(u, at + 2 * half, across + down + 1)
-                elif stage == 1:
-                    store(u, at + 4 * half, own)
-                    store(u, at, 0 * own)
-                else:
-                    store(u, at, own + load(u, at + 4 * half))
-        if stage == 1:
-            jacobi = 1 - 1 / (4 * peak)
-            sweeps = math.acosh(4 * peak / _LARGEST_PLAIN_PEAK) / math.acosh(1 / jacobi)
-            _relax(u, spans, jacobi, np.int64(0), math.ceil(sweeps), 2 * half)
-
-
-@step
-def _collect(u: Floats, spans: Ints, field: Floats) -> None:
-    """Move the solution into `field`, leaving zeros for the next frame."""
-    width, (_, columns, pitch) = field.shape[1], u.shape
-    for span in range(len(spans)):
-        for odd in range(2):
-            pixel = (spans[span, 2] + odd) * width + spans[span, 3]
-            for at in range(
-                spans[span, 0] + odd * columns * pitch, spans[span, 1] + odd * columns * pitch, pitch
-            ):
-                store_spaced(field, pixel, 2 * width, abs(load(u, at)))
-                store(u, at, splat(0))
-                pixel += 1
+def _iterate(u: Floats, blocks: Blocks, layout: Layout, deepest: int) -> None:
+    """Go on until the error is within the tolerance."""
+    finest = _grid(layout, _FINEST)
+    if deepest == 0:
+        # By the maximum principle, the error is at most U times the largest residual.
+        residual = 1.0
+        while residual > TOLERANCE:
+            relax(u, blocks, finest, 1.0, _ON_THIN, _THIN_OMEGA)
+            residual, _ = find_residuals(u, blocks, finest, 1.0)
+        return
+    relax(u, blocks, finest, 1.0, _ONCE, 1.0)
+    effort, change = _ONCE, math.inf
+    while True:
+        residual, peak = find_residuals(u, blocks, finest, 1.0)
+        before, change = change, _cycle(u, blocks, layout, deepest, effort) + residual / 2
+        # The error left is the sum of the changes to come, each a share of the one before.
+        rate = min(max(change / before, _LEAST_RATE), 0.9)
+        if change * rate / (1 - rate) <= TOLERANCE * peak:
+            return
+        if rate > _SLOW_RATE:
+            effort = 2 * effort + 1
 
 
 @kernel
 def _solve_frames(
-    masks: NDArray[np.uint8],
-    fields: Floats,
-    u: Floats,
-    spans: Ints,
-    room: Words,
-    toggles: Ints,
-    ridge: NDArray[np.float64],
-    edges: Ints,
-    first_run: Ints,
+    masks: NDArray[np.uint8], fields: Floats, layout: Layout, u: Floats, blocks: Blocks, bits: Floats
 ) -> None:
     count, height, width = fields.shape
     for frame in range(count):
-        words, runs = pack_words(masks, frame * height * width, height, width, np.int64(0), room)
-        if runs:
-            list_runs(words, width, edges, first_run)
-            covered = spans[: _cover(edges, first_run, height, u, toggles, spans)]
-            _iterate(u, covered, _guess_peak(edges, first_run, ridge))
-            _refine(u, covered)
-            _collect(u, covered, fields[frame])
+        mask = masks[frame * height * width :]
+        layout[0, _END] = enter(u, blocks, _grid(layout, _FINEST), mask, height, width, bits)
+        deepest = _coarsen(u, blocks, layout)
+        _iterate(u, blocks, layout, deepest)
+        leave(u, blocks, _grid(layout, _FINEST), fields[frame])
+        for depth in range(deepest + 1):
+            clear(u, blocks, _grid(layout, depth))
+            if depth:
+                # Spreading zeros clears the finer grid's corrections.
+                spread(u, blocks, _grid(layout, depth - 1), _grid(layout, depth), 0.0)
