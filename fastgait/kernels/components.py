@@ -1,9 +1,12 @@
 """Eight-connected components, by union-find over runs."""
 
+import functools
+import threading
+
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import BYTES, readable, require
+from .arrays import require
 from .jit import formula, kernel, step
 from .runs import ABOVE, BEFORE, BITS, COLUMN, MOVED, ROW, Words, most_runs, pack_words, word_buffer
 from .simd import PICKED, count_bits, lowest_bit, store_picked
@@ -14,16 +17,23 @@ Ints = NDArray[np.int32]
 _NINE = np.arange(2 << PICKED)[:, None] >> np.arange(PICKED + 1) & 1
 _PICKS = np.where(_NINE[:, 1:], np.cumsum(np.diff(_NINE) > 0, axis=1), PICKED - 1).astype(np.uint8).ravel()
 _ONE = np.uint64(1)
+_BOOL, _INT32 = np.dtype(bool), np.dtype(np.int32)
 
 
 def label_masks(masks: NDArray[np.bool_]) -> Ints:
     """Labels 1, 2, ... in reading order for each mask of a (T, H, W) stack."""
-    require("masks", masks, (None, None, None), *BYTES)
-    count, height, width = masks.shape
-    labels = np.empty(masks.size + 32 + PICKED, np.int32)
-    piece = np.empty(most_runs(height, width) + 2 * PICKED, np.int32)
-    start = _label_frames(readable(masks), count, height, width, labels, word_buffer(height, width), piece)
-    return np.ndarray(masks.shape, np.int32, labels, start)
+    require("masks", masks, (None, None, None), _BOOL)
+    labels = np.empty(shape := masks.shape, _INT32)
+    room, piece = _working_space(threading.get_ident(), shape[1], shape[2])
+    # Every memory layout shares one compiled signature. On a small frame, `readable` would show in the time.
+    _label_frames(masks if masks.flags.carray else masks.copy(), labels, room, piece)
+    return labels
+
+
+@functools.lru_cache(4)
+def _working_space(thread: int, height: int, width: int) -> tuple[Words, Ints]:
+    """Kept for each thread's next call, since allocating it is a tenth of a small frame's time."""
+    return word_buffer(height, width), np.empty(most_runs(height, width) + 2 * PICKED, _INT32)
 
 
 @formula
@@ -60,21 +70,27 @@ def join_runs(words: Words, runs: int, first: int, piece: Ints) -> int:
     count = first
     for run in range(runs):
         parent = piece[run]
-        piece[run] = count if parent == run else piece[np.uint64(parent)]
-        count += parent == run
+        if parent == run:
+            piece[run], count = count, count + 1
+        else:
+            piece[run] = piece[np.uint64(parent)]
     return count - first
 
 
+@formula
+def _write_last(labels: Ints, at: int, bits: int, starts: int, piece: Ints) -> None:
+    """A pixel at a time, where vectors would overhang the array."""
+    while bits:
+        labels[at + lowest_bit(bits)] = piece[count_bits(starts & (bits ^ (bits - 1)))]
+        bits &= bits - 1
+
+
 @kernel
-def _label_frames(
-    masks: NDArray[np.uint8], count: int, height: int, width: int, labels: Ints, room: Words, piece: Ints
-) -> int:
-    """The labels start on a vector's boundary, so many bytes into their array."""
-    unaligned = -np.int64(labels.ctypes.data) & (4 * PICKED - 1)
-    labels = labels[unaligned >> 2 :]
+def _label_frames(masks: NDArray[np.bool_], out: Ints, room: Words, piece: Ints) -> None:
+    (count, height, width), pixels, labels = masks.shape, masks.reshape(masks.size), out.reshape(out.size)
     for frame in range(count):
         origin = frame * height * width
-        words, runs = pack_words(masks, origin, height, width, np.int64(0), room)
+        words, runs = pack_words(pixels, origin, height, width, np.int64(0), room)
         join_runs(words, runs, np.int64(1), piece[1:])
         # LLVM makes a memset of this, which clears memory without reading it first.
         for at in range(origin, origin + height * width):
@@ -86,9 +102,11 @@ def _label_frames(
             at, run = origin + word[ROW] * width + word[COLUMN] + skipped, word[BEFORE]
             while bits:
                 nines, starts = np.int64(bits << _ONE | moved & _ONE), np.int64(bits & ~moved)
-                for x in range(0, 32, PICKED):
-                    begun = run + count_bits(starts & (1 << x) - 1)
-                    store_picked(labels, at + x, piece, begun, _PICKS, (nines >> x & 511) * PICKED)
+                if at + 32 <= labels.size:
+                    for x in range(0, 32, PICKED):
+                        begun = run + count_bits(starts & (1 << x) - 1)
+                        store_picked(labels, at + x, piece, begun, _PICKS, (nines >> x & 511) * PICKED)
+                else:
+                    _write_last(labels, at, np.int64(bits), starts, piece[run:])
                 at, run = at + 32, run + count_bits(starts & (1 << 32) - 1)
                 bits, moved = bits >> 32, moved >> 32
-    return int(unaligned)

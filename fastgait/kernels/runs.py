@@ -6,14 +6,15 @@ Runs are numbered in reading order.
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import step
+from .jit import formula, step
 from .simd import bits_above, count_bits, lowest_bit
 
 # A row for each word that holds or follows a lit pixel: its 64 bits, the same moved one pixel to the right,
 # the number of runs begun before it, its row and first column, and the word above it. Word 0 is blank.
 Words = NDArray[np.int64]
 BITS, MOVED, BEFORE, ROW, COLUMN, ABOVE = range(6)
-_LATEST = 6  # while packing: the word last seen in each stretch of 64 columns
+# While packing: the word last seen in each stretch of 64 columns, and the row below it.
+_LATEST, _ROW_BELOW = 6, 7
 
 
 def word_buffer(height: int, width: int) -> Words:
@@ -29,34 +30,44 @@ def run_buffers(height: int, width: int) -> tuple[NDArray[np.int32], NDArray[np.
     return np.empty(2 * most_runs(height, width) + 1, np.int32), np.empty(height + 1, np.int32)
 
 
+@formula
+def _bits_from(pixels: NDArray[np.uint8], at: int, level: int) -> int:
+    """A bit for each of the next 64 pixels, or for as many as are left."""
+    if at <= pixels.size - 64:
+        return int(bits_above(pixels, at, level))
+    bits, last = 0, pixels.size - 1
+    while last >= at:
+        bits, last = bits << 1 | (pixels[np.uint64(last)] > level), last - 1
+    return bits
+
+
 @step
 def pack_words(
     pixels: NDArray[np.uint8], origin: int, height: int, width: int, level: int, words: Words
 ) -> tuple[Words, int]:
     """The words of the pixels above `level` in the frame that starts at `origin`, and the number of runs."""
-    words[0, BITS] = words[0, MOVED] = words[0, BEFORE] = 0
-    for x in range(0, width, 64):
-        words[x >> 6, _LATEST] = 0
-    count, runs = 1, 0
+    # First the lit words alone are found, in a loop short enough to keep its counters in registers.
+    count = 1
     for y in range(height):
-        carry = 0
-        for x in range(0, width, 64):
-            at, stretch = origin + y * width + x, np.uint64(x >> 6)
-            if at + 64 <= pixels.size:
-                bits = bits_above(pixels, at, level)
-            else:
-                bits = 0
-                for bit in range(pixels.size - at):
-                    bits |= (pixels[at + bit] > level) << bit
+        at, x, carry = origin + y * width, 0, 0
+        while x < width:
+            bits = _bits_from(pixels, at + x, level)
             if width - x < 64:
                 bits &= (1 << (width - x)) - 1
-            if not bits | carry:
-                words[stretch, _LATEST] = 0
-                continue
-            word, moved = words[np.uint64(count)], bits << 1 | carry
-            word[BITS], word[MOVED], word[BEFORE], word[ROW], word[COLUMN] = bits, moved, runs, y, x
-            word[ABOVE], words[stretch, _LATEST] = words[stretch, _LATEST], count
-            carry, runs, count = bits >> 63 & 1, runs + count_bits(bits & ~moved), count + 1
+            if bits | carry:
+                word = words[np.uint64(count)]
+                word[BITS], word[MOVED], word[ROW], word[COLUMN] = bits, bits << 1 | carry, y, x
+                carry, count = bits >> 63 & 1, count + 1
+            x += 64
+    words[0, BITS] = words[0, MOVED] = words[0, BEFORE] = runs = 0
+    for x in range(0, width, 64):
+        words[np.uint64(x >> 6), _LATEST], words[np.uint64(x >> 6), _ROW_BELOW] = 0, 0
+    for index in range(1, count):
+        word = words[np.uint64(index)]
+        stretch = words[np.uint64(word[COLUMN] >> 6)]
+        word[BEFORE], word[ABOVE] = runs, stretch[_LATEST] if stretch[_ROW_BELOW] == word[ROW] else 0
+        stretch[_LATEST], stretch[_ROW_BELOW] = index, word[ROW] + 1
+        runs += count_bits(word[BITS] & ~word[MOVED])
     return words[:count], runs
 
 
