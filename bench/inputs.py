@@ -51,6 +51,23 @@ def resized(images, height, width):
 
 
 @cache
+def figures_at(view):
+    """Eight walks of 64x64 figures, as OpenGait stores them, of subjects that no setting was chosen on."""
+    people = [(63 + 7 * index, TAKES[index * 3 % 10]) for index in range(8)]
+    if (folder := DATA / "casia-b-all").is_dir():
+        places = (folder / f"{person:03d}" / take / f"{view:03d}" for person, take in people)
+        if found := [pickle.loads(file.read_bytes()) for place in places for file in place.glob("*.pkl")]:
+            return found
+    walks = (normalise_walk(Walker(person, take, view=view).silhouettes()) for person, take in people)
+    return [resized(np.pad(walk.silhouettes, ((0, 0), (0, 0), (14, 14))), 64, 64) for walk in walks]
+
+
+def enlarged(figures):
+    """Masks of 128x100, by bilinear enlargement and nothing else."""
+    return resized(figures, 128, 128)[:, :, 14:114] > 127
+
+
+@cache
 def shapes(name):
     """The odd cases: one stack of masks for each name in SHAPES."""
     figures, random = walks()[0].silhouettes, np.random.default_rng(0)

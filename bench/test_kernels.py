@@ -1,5 +1,7 @@
 """Single steps on one core. Times are per frame."""
 
+from functools import lru_cache
+
 import cc3d
 import cv2
 import numpy as np
@@ -7,7 +9,7 @@ import pyamg
 import pytest
 from scipy.sparse.linalg import splu
 
-from fastgait import label_components, optical_flow, poisson_field
+from fastgait import label_components, normalise_walk, optical_flow, poisson_field
 from fastgait.kernels.background import Mixture
 from fastgait.kernels.flow import flow_histograms
 from fastgait.kernels.psi import scaled_psi
@@ -43,6 +45,28 @@ POISSON_PEERS = {
 @pytest.mark.parametrize("case", ["128x100 walks", *inputs.SHAPES])
 def test_poisson(race, case, contender):
     stacks = [walk.masks for walk in inputs.walks()] if case == "128x100 walks" else [inputs.shapes(case)]
+    race_poisson(race, case, contender, stacks)
+
+
+@pytest.mark.parametrize("contender", ["fastgait", "SciPy solveh_banded"])
+@pytest.mark.parametrize("enlarged", [False, True])
+@pytest.mark.parametrize("view", range(0, 181, 18))
+def test_poisson_by_view(race, view, enlarged, contender):
+    figures = inputs.figures_at(view)
+    if enlarged:
+        case, stacks = f"view {view:03d} enlarged smoothly", [inputs.enlarged(stack) for stack in figures]
+    else:
+        case, stacks = f"view {view:03d}", [normalise_walk(stack).masks for stack in figures]
+    race_poisson(race, case, contender, stacks)
+
+
+@lru_cache(128)
+def exact_poisson(shape, pixels):
+    mask = np.frombuffer(pixels, bool).reshape(shape)
+    return references.poisson(mask)[mask]
+
+
+def race_poisson(race, case, contender, stacks):
     masks, job = np.concatenate(stacks), f"poisson_field, {case}"
     # Peers solve frame by frame, so an even sample gives their time for a frame.
     step = len(masks) // 100 + 1
@@ -59,7 +83,7 @@ def test_poisson(race, case, contender):
         solutions, notes = race(
             job, contender, lambda: list(map(solve, systems)), per=len(systems), rounds=3, warm=False
         )
-    exact = [references.poisson(mask)[mask] for mask in masks[::step]]
+    exact = [exact_poisson(mask.shape, mask.tobytes()) for mask in masks[::step]]
     error = max(
         np.abs(found - truth).max() / truth.max() for found, truth in zip(solutions, exact, strict=True)
     )

@@ -53,6 +53,16 @@ def test_poisson_matches_the_sparse_solver(masks):
         assert np.abs(field - exact).max() <= 1e-3 * exact.max()
 
 
+@pytest.mark.parametrize("period", [2, 3, 8, 32])
+def test_poisson_feels_gaps_that_coarse_grids_step_over(period):
+    rows, columns = (np.indices((70, 81)) + 1) % period > 0
+    masks = np.array([columns, rows | columns, rows & columns, rows | (np.arange(81) < 20)])
+    for field, mask in zip(poisson_field(masks), masks, strict=True):
+        exact = references.poisson(mask)
+        assert np.abs(field - exact).max() <= 1e-3 * exact.max()
+        np.testing.assert_array_equal(field, poisson_field(mask[None])[0])
+
+
 @pytest.mark.parametrize("radius", [30, 300])
 def test_poisson_matches_the_analytic_disc(radius):
     squares = np.square(np.indices((2 * radius + 3,) * 2) - radius - 1).sum(axis=0)
@@ -78,11 +88,12 @@ def test_psi_matches_numpy(masks):
 
 @on_odd_shapes
 def test_histograms_match_numpy(masks):
-    random = np.random.default_rng(0)
+    random, quality = np.random.default_rng(0), "fast" if len(masks) > 1 else "accurate"
     frames = np.concatenate([masks, masks[:1, ::-1]]) * np.uint8(200)
     weights, floors = 1 + random.random(len(masks)), random.choice([0.5, 1.0], len(masks))
-    found = flow.flow_histograms(frames, "fast", masks, weights, floors)
-    wrong = np.abs(found - references.histograms(optical_flow(frames), masks, weights, floors)) > 1e-4
+    found = flow.flow_histograms(frames, quality, masks, weights, floors)
+    expected = references.histograms(optical_flow(frames, quality=quality), masks, weights, floors)
+    wrong = np.abs(found - expected) > 1e-4
     # Rounding may put a pixel on the other side of a threshold.
     assert wrong.any(axis=0).sum() <= masks.sum() / 1000
 

@@ -76,7 +76,7 @@ Subjects = Annotated[
 FusionLambda = Annotated[
     float, Option(metavar="0..1", help="flow's weight on the MII; each MDI gets the rest.")
 ]
-Match = Annotated[
+MatchOption = Annotated[
     Literal["mean", "nearest"] | None,
     Option(help="Match to each person's mean or nearest walk. Default: the protocol's."),
 ]

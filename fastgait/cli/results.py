@@ -22,7 +22,7 @@ def score(
     protocol: options.Protocol = None,
     partition: options.Partition = None,
     subjects: options.Subjects = None,
-    match: options.Match = None,
+    match: options.MatchOption = None,
     dimension: Annotated[
         int | None, Option(metavar="N", help="PCA's dimension. Default: from the gallery's size.")
     ] = None,
@@ -199,7 +199,7 @@ def sweep(
     protocol: options.Protocol = None,
     partition: options.Partition = None,
     subjects: options.Subjects = None,
-    match: options.Match = None,
+    match: options.MatchOption = None,
     save: Annotated[
         list[str] | None,
         Option(metavar="WHAT=FILE", help="Write table=F.csv, or curve as PDF, SVG or PNG. Repeat for both."),
@@ -244,7 +244,7 @@ def report(
     protocol: options.Protocol = None,
     partition: options.Partition = None,
     subjects: options.Subjects = None,
-    match: options.Match = None,
+    match: options.MatchOption = None,
     templates: Annotated[
         bool, Option(help="List the mistakes by name, the worst with templates, which are biometric data.")
     ] = True,

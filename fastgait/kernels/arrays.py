@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from ..errors import FastgaitError
 
 _CACHE_LINE = 64
-BYTES = _BOOL, _UINT8 = np.dtype(bool), np.dtype(np.uint8)
+BYTES = np.dtype(bool), np.dtype(np.uint8)
 
 
 def require(name: str, array: NDArray[Any], shape: tuple[int | None, ...], *dtypes: DTypeLike) -> None:
@@ -31,9 +31,8 @@ def _allows(wanted: int | None, length: int) -> bool:
 def readable(array: NDArray[Any]) -> NDArray[Any]:
     """A flat read-only view, so that every memory layout shares one compiled signature."""
     flat = array.ravel()
-    if flat.dtype == _BOOL:
-        flat = flat.view(_UINT8)
-    flat.setflags(False)  # not writeable; naming the argument would take as long again
+    flat = flat.view(np.uint8) if flat.dtype.kind == "b" else flat
+    flat.setflags(write=False)
     return flat
 
 

@@ -1,4 +1,8 @@
-"""Weighted sums of frames, which most templates are."""
+"""Weighted sums of frames, which most templates are.
+
+With weights of 1 / T this is the gait energy image of Han and Bhanu (2006). Over the thin parts of each
+silhouette it is equation 5 of Yogarajah, Condell and Prasad (2011).
+"""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -1,4 +1,7 @@
-"""Fit a body of tapered limbs to silhouettes' outlines, by Gauss-Newton steps on its Fourier terms."""
+"""Fit a body of tapered limbs to silhouettes' outlines, by Gauss-Newton steps on its Fourier terms.
+
+The body follows Wagg and Nixon 2004, doi:10.1109/AFGR.2004.1301502, who fit theirs to grey edges.
+"""
 
 import math
 

@@ -1,4 +1,7 @@
-"""Sums of absolute differences between 8-bit images."""
+"""Sums of absolute differences between 8-bit images: Σ |probe - entry| over the pixels.
+
+`tm` matches by it. That is the direct template matching in table I of Yogarajah, Condell and Prasad (2011).
+"""
 
 import numpy as np
 from numpy.typing import NDArray

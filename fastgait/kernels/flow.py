@@ -1,4 +1,7 @@
-"""Variational optical flow after Brox, Bruhn, Papenberg and Weickert (ECCV 2004), coarse to fine.
+"""Variational optical flow, coarse to fine.
+
+Brox, Bruhn, Papenberg and Weickert, "High Accuracy Optical Flow Estimation Based on a Theory for Warping"
+(ECCV 2004), which Bashir, Xiang and Gong (2009) adopt in their section 2.1.
 
 People are tall, so the pyramids are stored by columns, with their levels side by side. `flow_level` solves
 each level.
@@ -13,7 +16,7 @@ from numpy.typing import NDArray
 from ..errors import FastgaitError
 from .arrays import BYTES, padded, require, scratch
 from .flow_level import PLANES, TERMS, Energy, solve_level
-from .histograms import BINS, count_motion
+from .histograms import BINS, count_motion, smooth_along
 from .jit import formula, kernel, step
 from .pyramid import Lines, double_across, double_along, double_flow, halve, transpose
 from .simd import LANES, Vector, interleave, load, splat, store
@@ -62,8 +65,7 @@ def flow_histograms(
     require("frames", frames, (pairs + 1, height, width), np.uint8)
     require("floors", floors, (pairs,))
     bins, rules = scratch(BINS, height, -(-width // LANES) * LANES), np.column_stack([weights, floors])
-    flow = scratch(2 * (height * width + LANES))
-    _solve(frames, quality, flow, padded(inside, LANES), rules.astype(np.float32), bins)
+    _solve(frames, quality, np.empty(0, np.float32), padded(inside, LANES), rules.astype(np.float32), bins)
     return bins[:, :, :width]
 
 
@@ -91,7 +93,7 @@ def _solve(
         count,
         whole,
         flow,
-        (inside, rules, bins),
+        (inside, rules, bins, np.empty(2 * bins[0].size // LANES + 2, np.int32)),
         levels,
         (int(schedule.halved), schedule.warps, schedule.finest_warps, schedule.sweeps, schedule.reach),
         tuple(map(np.float32, schedule.energy)),
@@ -110,7 +112,7 @@ def _staggered(items: int) -> int:
 
 def _levels(height: int, width: int, schedule: Schedule) -> NDArray[np.int64]:
     """The columns of each pyramid level, finest first."""
-    rows, columns = (-(-side // (1 + schedule.halved)) for side in (height, width))
+    rows, columns = (-(-side // 2) if schedule.halved else side for side in (height, width))
     pitch = (-(-rows // (2 * LANES)) + 1) * 2 * LANES
     levels: list[Lines] = [(pitch, pitch, columns, rows)]
     while min(rows := -(-rows // 2), columns := -(-columns // 2)) >= schedule.coarsest:
@@ -146,20 +148,28 @@ def _build_pyramid(
 
 
 @step
-def _write(u: Floats, v: Floats, finest: Lines, whole: Lines, halved: int, work: Floats, out: Floats) -> None:
-    origin, pitch, height, width = whole
+def _to_rows(u: Floats, v: Floats, finest: Lines, whole: Lines, halved: int, work: Floats) -> Lines:
+    """Put the flow in work[0] and work[1], by rows of the frame's width. If halved, it has half as many."""
+    origin, pitch, _, width = whole
     rows = (origin, pitch, finest[3], finest[2])
     for axis, component in enumerate((u, v)):
-        transpose(component, finest, work[axis], rows)
+        transpose(component, finest, work[2 if halved else axis], rows)
         if halved:
-            double_along(work[axis], rows, work[2 + axis], pitch)
+            double_along(work[2], rows, work[axis, origin:], pitch)
+    return origin, pitch, finest[3], width
+
+
+@step
+def _write(dx: Floats, dy: Floats, rows: Lines, height: int, halved: int, out: Floats) -> None:
+    origin, pitch, _, width = rows
+    dx, dy = dx[origin:], dy[origin:]
     for y in range(height):
         for x in range(0, width, LANES):
             if halved:
-                dx, dy = double_across(work[2], rows, pitch, y, x), double_across(work[3], rows, pitch, y, x)
+                pair = double_across(dx, rows, pitch, y, x), double_across(dy, rows, pitch, y, x)
             else:
-                dx, dy = load(work[0], origin + y * pitch + x), load(work[1], origin + y * pitch + x)
-            low, high = interleave(dx, dy)
+                pair = load(dx, y * pitch + x), load(dy, y * pitch + x)
+            low, high = interleave(pair[0], pair[1])
             store(out, 2 * (y * width + x), low)
             store(out, 2 * (y * width + x) + LANES, high)
 
@@ -170,7 +180,7 @@ def _flow_frames(
     count: int,
     whole: Lines,
     flow: Floats,
-    counting: tuple[NDArray[np.uint8], Floats, Floats],
+    counting: tuple[NDArray[np.uint8], Floats, Floats, NDArray[np.int32]],
     levels: NDArray[np.int64],
     effort: tuple[int, int, int, int, int],
     energy: Vector,
@@ -180,9 +190,9 @@ def _flow_frames(
     system: Floats,
     blocks: NDArray[np.int32],
 ) -> None:
-    """Keep each field in `flow`, or count it and reuse its room if there are rules to count by."""
+    """Keep each field in `flow`, or count it if there are rules to count by."""
     halved, warps, finest_warps, sweeps, reach = effort
-    (inside, rules, bins), pixels = counting, whole[2] * whole[3]
+    (inside, rules, bins, listed), pixels = counting, whole[2] * whole[3]
     u, v, top = pyramids[2], pyramids[3], len(levels) - 1
     for frame in range(count):
         first, second = pyramids[1 - frame % 2], pyramids[frame % 2]
@@ -201,7 +211,10 @@ def _flow_frames(
             # The coarsest level is solved whole, so that the background has a flow too.
             turns = (warps if depth else finest_warps, sweeps, reach if depth < top else -1)
             solve_level(first, second, u, v, level, turns, energy, planes, system, blocks, work)
-        pair = frame - 1
-        _write(u, v, level, whole, halved, work, flow[0 if len(rules) else 2 * pair * pixels :])
+        pair, rows = frame - 1, _to_rows(u, v, level, whole, halved, work)
         if len(rules):
-            count_motion(flow, inside[pair * pixels :], whole[3], rules[pair, 0], rules[pair, 1], bins)
+            smooth_along(work[0], rows, work[2])
+            smooth_along(work[1], rows, work[3])
+            count_motion(work[2], work[3], rows, halved, inside[pair * pixels :], rules[pair], bins, listed)
+        else:
+            _write(work[0], work[1], rows, whole[2], halved, flow[2 * pair * pixels :])

@@ -1,7 +1,12 @@
 """Brox's flow on one level of a pyramid.
 
-The energy has brightness constancy, gradient constancy and smoothness, each under the robust penalty
-sqrt(s² + ε²). Each warp linearises it and runs red-black SOR.
+The flow w = (u, v) from a frame I to the next, J, minimises the sum over the pixels x of
+
+    brightness Ψ(|J(x + w) - I(x)|²) + Ψ(|∇J(x + w) - ∇I(x)|²) + smoothness Ψ(|∇u|² + |∇v|²)
+
+where Ψ(s²) = sqrt(s² + ε²). This is the energy of Brox, Bruhn, Papenberg and Weickert (2004), except that
+the two constancy terms have a penalty each, and are divided by the image's slope. Each warp linearises it
+and runs red-black SOR.
 
 Only pixels near something that is not black are solved. They are listed in blocks, each a vector of red
 pixels and one of black ones from a single column. Two neighbours are linked by the product of their
@@ -130,7 +135,7 @@ def _near_light(first: Floats, second: Floats, level: Lines, reach: int, near: F
             store(work, x * pitch + y, light)
     for x in range(width):
         for y in range(0, height + LANES, LANES):
-            light = splat(reach < 0)
+            light = splat(1 if reach < 0 else 0)
             for column in range(max(x - reach, 0), min(x + reach + 1, width)):
                 light += load(work, column * pitch + y)
             store(near, x * pitch + y, where(ramp() + y < height, light, 0))
@@ -157,11 +162,12 @@ def _enter(
     """List the blocks to solve, copy them into the planes, and count them."""
     origin, pitch, width, height = level
     count = 0
-    for x in range(width):
-        for y in range(0, height, 2 * LANES):
+    for y in range(0, height, 2 * LANES):
+        for x in range(width):
             at = x * pitch + y
             blocks[count, 0], blocks[count, 1], blocks[count, 2] = (at + pitch) >> 1, x, y
-            count += any_lane(maximum(load(near, at), load(near, at + LANES)) > 0)
+            if any_lane(maximum(load(near, at), load(near, at + LANES)) > 0):
+                count += 1
     for block in range(count):
         at, (even, odd) = blocks[block, 1] * pitch + blocks[block, 2], _halves(planes, blocks, block)
         _deal(near, at, planes, SOLVED, even, odd)
@@ -271,12 +277,23 @@ def _linearise(planes: Floats, system: Floats, blocks: Blocks, level: Lines, ene
 @step
 def _relax(planes: Floats, system: Floats, blocks: Blocks, level: Lines, sweeps: int, omega: float) -> None:
     """Red-black SOR, solving for both components of a pixel together."""
-    keep = splat(1 - omega)
+    keep, pitch = splat(1 - omega), level[1] >> 1
+    left_u = left_v = beside_u = beside_v = splat(0)
     for half in range(2 * sweeps):
+        colour, expected = half & 1, -1
         for block in range(len(blocks)):
-            at, around, _ = _place(planes, blocks, block, half & 1, level)
-            u, v = _sum_around(planes, PULL_U, around), _sum_around(planes, PULL_V, around)
-            row = ((half & 1) * len(blocks) + block) * TERMS
+            offset, odd = blocks[np.uint64(block), 0], (blocks[np.uint64(block), 1] + colour) & 1
+            at, other = offset + colour * planes.shape[2], offset + (1 - colour) * planes.shape[2]
+            # Loads bound this loop, so a block hands two of its four neighbours on to the next column.
+            if offset != expected:
+                left_u, left_v = _get(planes, PULL_U, other - pitch), _get(planes, PULL_V, other - pitch)
+                beside_u, beside_v = _get(planes, PULL_U, other), _get(planes, PULL_V, other)
+            right_u, right_v = _get(planes, PULL_U, other + pitch), _get(planes, PULL_V, other + pitch)
+            u = (left_u + right_u) + (beside_u + _get(planes, PULL_U, other + 2 * odd - 1))
+            v = (left_v + right_v) + (beside_v + _get(planes, PULL_V, other + 2 * odd - 1))
+            left_u, left_v, beside_u, beside_v = beside_u, beside_v, right_u, right_v
+            expected = offset + pitch
+            row = (colour * len(blocks) + block) * TERMS
             cross = load(system, row + GAIN_UV)
             kept_u = load(system, row + BASE_U) + keep * _get(planes, PULL_U, at)
             kept_v = load(system, row + BASE_V) + keep * _get(planes, PULL_V, at)

@@ -104,7 +104,7 @@ def _coarsen(u: Floats, blocks: Blocks, layout: Layout) -> int:
         depth, before = depth + 1, peak
         layout[depth, _END] = inject(u, blocks, fine, _grid(layout, depth))
         calibrate(u, blocks, fine, _grid(layout, depth))
-    return depth
+    return int(depth)
 
 
 @step

@@ -1,4 +1,8 @@
-"""Ψ = log(U + |∇U|²), scaled to 0..255 over each frame's silhouette (PRW paper, section III-B)."""
+"""Ψ = log(U + |∇U|²), scaled to 0..255 over each frame's silhouette.
+
+Yogarajah, Condell and Prasad, "PRW GEI: Poisson Random Walk based Gait Recognition" (2011): Φ is their
+equation 4, and Ψ and its scaling follow it in section III-B.
+"""
 
 import math
 
@@ -40,9 +44,25 @@ def scaled_psi(fields: Floats) -> NDArray[np.uint8]:
 @formula
 def _within(fields: Floats, origin: int, size: int, at: int) -> Vector:
     """Pixels from `at` on in a flat frame, and zero beyond its ends."""
-    if 0 <= at <= size - LANES:
-        return load(fields, origin + at)
     return load_some(fields, origin + at, (ramp() >= -at) & (ramp() < size - at))
+
+
+@formula
+def _with_neighbours(fields: Floats, origin: int, size: int, width: int, at: int) -> Vector:
+    """The pixels from `at` on, and those to their left, to their right, above and below."""
+    column, own = np.uint32(at) % np.uint32(width), origin + at
+    if width <= at < size - width and 0 < column < width - LANES:
+        left, right = load(fields, own - 1), load(fields, own + 1)
+        return load(fields, own), left, right, load(fields, own - width), load(fields, own + width)
+    x = ramp() + column
+    x -= width * floor((x + 0.5) * (1 / width))
+    return (
+        _within(fields, origin, size, at),
+        where(x > 0, _within(fields, origin, size, at - 1), 0),
+        where(x < width - 1, _within(fields, origin, size, at + 1), 0),
+        _within(fields, origin, size, at - width),
+        _within(fields, origin, size, at + width),
+    )
 
 
 @kernel
@@ -58,18 +78,15 @@ def _scale_frames(
     for frame in range(count):
         origin, found = frame * size, 0
         # Listing the figure's blocks first spares two mispredicted branches a row.
-        for at in range(0, size, LANES):
+        for at in range(0, size - LANES + 1, LANES):
             filled[np.uint64(found)] = at
-            found += any_lane(_within(fields, origin, size, at) > 0)
+            if any_lane(load(fields, origin + at) > 0):
+                found += 1
+        if size % LANES:
+            filled[found], found = size - size % LANES, found + 1
         low, high = splat(math.inf), splat(0)
         for index in range(found):
-            at = filled[index]
-            x = ramp() + np.uint32(at) % np.uint32(width)
-            x -= width * floor((x + 0.5) * (1 / width))
-            u = _within(fields, origin, size, at)
-            left = where(x > 0, _within(fields, origin, size, at - 1), 0)
-            right = where(x < width - 1, _within(fields, origin, size, at + 1), 0)
-            up, down = _within(fields, origin, size, at - width), _within(fields, origin, size, at + width)
+            u, left, right, up, down = _with_neighbours(fields, origin, size, width, filled[np.uint64(index)])
             phi = where(u > 0, u + 0.25 * ((right - left) * (right - left) + (down - up) * (down - up)), 0)
             low, high = minimum(low, where(u > 0, phi, math.inf)), maximum(high, phi)
             store(phis, index * LANES, phi)
@@ -77,4 +94,4 @@ def _scale_frames(
         gain = 255 / max(largest(log2(splat(largest(high)))) - lowest, 1e-3)
         for index in range(found):
             scaled = (log2(load(phis, index * LANES)) - lowest) * gain
-            store(psi, origin + filled[index], clamp(scaled + 0.9999, 0, 255))
+            store(psi, origin + filled[np.uint64(index)], clamp(scaled + 0.9999, 0, 255))

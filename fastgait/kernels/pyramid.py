@@ -17,7 +17,8 @@ Lines = tuple[int, int, int, int]  # where the first starts, their pitch, their 
 
 
 @step
-def _repeat_ends(image: Floats, lines: Lines) -> None:
+def repeat_ends(image: Floats, lines: Lines) -> None:
+    """Copy each line's first item to the place before it, and its last to the two after it."""
     origin, pitch, count, length = lines
     for line in range(count):
         at = origin + line * pitch
@@ -39,7 +40,7 @@ def halve(source: NDArray[Any], lines: Lines, out: Floats, to: Lines, work: Floa
             near = load(source, inner[0] + at) + load(source, inner[1] + at)
             far = load(source, outer[0] + at) + load(source, outer[1] + at)
             store(work, LANES + line * to[1] + at, far + 3 * near)
-    _repeat_ends(work, (np.int64(LANES), to[1], to[2], length))
+    repeat_ends(work, (np.int64(LANES), to[1], to[2], length))
     for line in range(to[2]):
         for at in range(0, to[3], LANES):
             start = LANES + line * to[1] + 2 * at
@@ -52,7 +53,7 @@ def halve(source: NDArray[Any], lines: Lines, out: Floats, to: Lines, work: Floa
 @step
 def double_along(source: Floats, lines: Lines, work: Floats, pitch: int) -> None:
     """The first half of `double_flow`."""
-    _repeat_ends(source, lines)
+    repeat_ends(source, lines)
     for line in range(lines[2]):
         for at in range(0, lines[3], LANES):
             start = lines[0] + line * lines[1] + at
