@@ -1,5 +1,6 @@
 """Users' text: one spelling for labels, and a form that is safe to show."""
 
+import hashlib
 import re
 import unicodedata
 
@@ -31,3 +32,7 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def loosely(text: str) -> str:
     """Equal for labels that differ only in letter case, spacing or width."""
     return one_spelling(unicodedata.normalize("NFKC", text)).casefold()
+
+
+def short_hash(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]

@@ -16,7 +16,8 @@ from ..sources.discover import absolute
 from ..store.cache import Cache
 from ..store.files import sole_writer
 from ..store.journal import Journal, discard_journal, open_journal
-from .plan import Drops, Found, Plan, short_hash
+from ..text import short_hash
+from .plan import Drops, Found, Plan
 from .sharing import Amount, Progress, shared_out, workers_for
 from .subjects import settle_subjects
 from .template_work import TemplateWork

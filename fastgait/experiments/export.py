@@ -12,11 +12,11 @@ from ..sources.clips import Label
 from ..sources.datasets import Dataset
 from ..sources.discover import absolute
 from ..store.files import private, sole_writer
-from ..text import loosely
+from ..text import loosely, short_hash
 from .build import listed
 from .export_folder import RECORD, Entry, ExportFolder, Place
 from .export_frames import ExportWork, Pickled
-from .plan import Drops, Plan, short_hash
+from .plan import Drops, Plan
 from .sharing import Amount, Progress, shared_out, workers_for
 from .subjects import are_strangers
 from .workers import Pool

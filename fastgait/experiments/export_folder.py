@@ -11,8 +11,7 @@ import msgspec
 from ..errors import FastgaitError
 from ..sources.layouts import GENERAL
 from ..store.files import beside, private
-from ..text import loosely, storable
-from .plan import short_hash
+from ..text import loosely, short_hash, storable
 
 RECORD = ".fastgait-export"
 Place = tuple[str, str, str]  # subject, type and view

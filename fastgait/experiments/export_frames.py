@@ -16,12 +16,12 @@ from ..settings import Settings
 from ..sources import limits
 from ..sources.clips import Clip, Label
 from ..sources.datasets import Dataset
+from ..sources.labelling import Labelling
 from ..sources.recordings import MaskBatch, open_recording
 from ..video.figure import Figure, find_figures
 from ..video.passes import is_one_pass
 from ..walks.walk import Walk
 from .outcomes import made_of_walks
-from .plan import Labelling
 
 Frames = NDArray[np.uint8]
 Boxes = dict[int, NDArray[np.float64]]  # a walker's, by frame number

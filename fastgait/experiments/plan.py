@@ -1,6 +1,5 @@
 """What a build must end up holding: the request, joined with what the cache already has."""
 
-import hashlib
 import logging
 import secrets
 from collections.abc import Iterator, Mapping
@@ -18,21 +17,19 @@ from ..errors import FastgaitError, UnreadableError
 from ..methods.method import Template
 from ..methods.registry import DEFAULT_METHODS, METHODS, PAPERS_METHODS, templates_for
 from ..settings import PERSON, Settings, as_stored
-from ..sources.clips import Clip, Label, same_view
+from ..sources.clips import Clip
 from ..sources.datasets import Dataset, choose_dataset, load_datasets
 from ..sources.discover import Source, discover, stamp_of
 from ..sources.kinds import split_name
+from ..sources.labelling import Labelling, among_views
 from ..sources.layouts import GENERAL, Tree, known_dataset
 from ..sources.manifest import MissingClipError, manifest_sources
 from ..store.cache import Cache
+from ..text import short_hash
 
 log = logging.getLogger("fastgait")
 _READING_VERSION = 2  # raise it when the same files give other walks, so that they are read again
 _SAMPLED_CLIPS, _SAMPLED_ARCHIVES = 10, 12
-
-
-def short_hash(*parts: object) -> str:
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
 
 
 class Drops(NamedTuple):
@@ -47,22 +44,6 @@ class Found(NamedTuple):
     root: Path
     inherited: bool  # only an earlier build named its root
     empty_scene: Path | None
-
-
-class Labelling(NamedTuple):
-    """What a worker needs of a plan to say whose a clip is."""
-
-    dataset: Dataset
-    trees: dict[Path, Tree | None]  # by root
-    views: list[str]
-    dropped_views: list[str]
-
-    def label(self, clip: Clip, root: Path) -> Label | None:
-        tree = self.trees[root]
-        return clip.label or (tree.label(clip) if tree else self.dataset.label(clip.places))
-
-    def wants(self, view: str) -> bool:
-        return (not self.views or _among(view, self.views)) and not _among(view, self.dropped_views)
 
 
 @dataclass
@@ -108,7 +89,7 @@ class Plan:
         only_changes = bool(any(drops) or not self.roots)
         keeps_views = only_changes or bool(self.methods and set(self.roots) <= set(held_roots))
         self.roots = [root for root in self.roots if root not in [*drops.roots, *self.unseen_roots]]
-        dropped = [view for view in header.get("dropped_views", []) if not _among(view, self.views)]
+        dropped = [view for view in header.get("dropped_views", []) if not among_views(view, self.views)]
         self.dropped_views = sorted({*dropped, *drops.views})
         self.views = (
             sorted({*self.views, *header["views"]}) if header["views"] and (self.views or keeps_views) else []
@@ -255,15 +236,11 @@ class Plan:
         }
 
 
-def _among(view: str, views: list[str]) -> bool:
-    return any(same_view(view, other) for other in views)
-
-
 def _check_drops(drops: Drops, old: Cache) -> None:
     views = sorted(set(old.text("view").tolist())) if drops.views else []
     for kind, absent, held in (
         ("root", [root for root in drops.roots if str(root) not in old.header["roots"]], old.header["roots"]),
-        ("view", [view for view in drops.views if not _among(view, views)], views),
+        ("view", [view for view in drops.views if not among_views(view, views)], views),
         (
             "method",
             [name for name in drops.methods if name not in old.header["methods"]],

@@ -4,7 +4,6 @@ Where it can, a worker reads a source itself. All that this process reads or wor
 cores cannot shorten.
 """
 
-import functools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -20,8 +19,9 @@ from ..sources.clips import Clip
 from ..sources.discover import Source
 from ..threads import cores
 from .cluster import cluster_at
+from .pieces import Piece, fail, work_on
 from .plan import Found, Plan, sources_in
-from .workers import Pool, Workers, keep_freed_memory
+from .workers import Pool, Workers
 
 Result = TypeVar("Result")
 Progress = Callable[[float], None]  # called with the share done, 0 to 1
@@ -83,36 +83,10 @@ class Part(NamedTuple, Generic[Result]):
     is_last: bool
 
 
-class _Piece(NamedTuple):
-    """What a worker is sent: a source to read, or one of its clips."""
-
-    read: Callable[[], Iterator[Clip]]
-    root: Path
-    empty_scene: Path | None
-
-
-def _work_on(work: Callable[[Clip, Path], Result], pieces: list[_Piece]) -> list[tuple[list[Result], str]]:
-    _prepare()
-    done = []
-    for piece in pieces:
-        results, why_unreadable = [], ""
-        try:
-            for clip in piece.read():
-                clip.empty_scene = piece.empty_scene
-                results.append(work(clip, piece.root))
-        except UnreadableError as error:
-            why_unreadable = str(error)
-        done.append((results, why_unreadable))
-    return done
-
-
-_prepare = functools.cache(keep_freed_memory)
-
-
 class _Order(NamedTuple):
     """A piece, with what this process must remember of it."""
 
-    piece: _Piece
+    piece: Piece
     found: Found
     is_last: bool
     size: int  # of the source, for progress
@@ -157,12 +131,12 @@ def shared_out(
             if (wanted := wanted + clips) >= _CLIPS_FOR_PROCESSES:
                 workers.expect_much()
             if _is_sent_whole(found.source, plan, workers, left):
-                piece = _Piece(found.source.clips, found.root, found.empty_scene)
+                piece = Piece(found.source.read, found.root, found.empty_scene)
                 yield _Order(piece, found, True, found.source.size, clips)
             else:
                 yield from _clip_by_clip(found, plan)
 
-    for task in _finished(_tasks(orders(), workers), partial(_work_on, work), workers):
+    for task in _finished(_tasks(orders(), workers), partial(work_on, work), workers):
         for order, (results, why_unreadable) in zip(task.orders, task.result(), strict=True):
             yield Part(order.found, results, why_unreadable, order.is_last)
             advance(order.size)
@@ -178,8 +152,8 @@ def _is_sent_whole(source: Source, plan: Plan, workers: Pool, clips_left: float)
 
 
 def _clip_by_clip(found: Found, plan: Plan) -> Iterator[_Order]:
-    def piece(read: Callable[[], Iterator[Clip]]) -> _Piece:
-        return _Piece(read, found.root, found.empty_scene)
+    def piece(read: Callable[[], Iterator[Clip]]) -> Piece:
+        return Piece(read, found.root, found.empty_scene)
 
     left, end = found.source.size, piece(partial(iter, ()))
     try:
@@ -190,12 +164,8 @@ def _clip_by_clip(found: Found, plan: Plan) -> Iterator[_Order]:
             yield _Order(piece(partial(iter, [clip])), found, False, size, clips, held)
             left -= size
     except UnreadableError as error:
-        end = piece(partial(_fail, str(error)))
+        end = piece(partial(fail, str(error)))
     yield _Order(end, found, True, left, 0)
-
-
-def _fail(cause: str) -> Iterator[Clip]:
-    raise UnreadableError(cause)
 
 
 def _tasks(orders: Iterator[_Order], workers: Pool) -> Iterator[_Task]:
@@ -213,7 +183,7 @@ def _tasks(orders: Iterator[_Order], workers: Pool) -> Iterator[_Task]:
 
 
 def _finished(
-    tasks: Iterator[_Task], function: Callable[[list[_Piece]], Any], workers: Pool
+    tasks: Iterator[_Task], function: Callable[[list[Piece]], Any], workers: Pool
 ) -> Iterator[_Task]:
     """Submit the tasks, and give each back in turn once enough others are waiting behind it."""
     waiting: deque[_Task] = deque()

@@ -7,10 +7,11 @@ from ..clips.segmenters import Choice
 from ..methods.method import Template
 from ..settings import Settings
 from ..sources.clips import Clip, Label
+from ..sources.labelling import Labelling
 from ..store.container import Packed, pack
 from ..store.journal import Known, WalkRecord
+from ..text import short_hash
 from .outcomes import made_of_walks
-from .plan import Labelling, short_hash
 
 
 @dataclass(slots=True)

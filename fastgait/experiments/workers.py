@@ -7,11 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, Protocol, Self
 
-import numpy as np
-
 from ..processes import Process, can_start_processes
 
-_WORKERS_MODULES = "fastgait.experiments.template_work", "fastgait.walks.extract", "fastgait.kernels.cutout"
+# Every job needs these, and Numba, which the last one imports.
+_WORKERS_MODULES = "fastgait.experiments.pieces", "fastgait.walks.extract", "fastgait.kernels.cutout"
 
 
 class Pool(Protocol):
@@ -93,12 +92,3 @@ class Workers:
         if message not in self._said:
             self._said.add(message)
             logging.getLogger("fastgait").log(level, "%s", message)
-
-
-def keep_freed_memory() -> None:
-    """Once it has freed one large block, glibc keeps smaller ones for reuse.
-
-    Until then it returns each kernel's working space to the system, and faulting that back in costs a fifth
-    of a build from PNGs.
-    """
-    np.empty(30 << 20, np.uint8)

@@ -18,6 +18,7 @@ from .harmonics import (
     Space,
     Table,
     best_rate_near,
+    clear,
     least_squares,
     strongest_rate,
     variance,
@@ -101,14 +102,16 @@ def _gait_cycle(
 @step
 def _add_lost_frames(times: Series, changes: Series, interval: float) -> int:
     """Put off the frames after each leap of the legs, and give the number of frames that makes room for."""
-    stall, lost = _STALL * changes.sum() / len(changes), 0
+    stall, lost = 0.0, 0
+    for frame in range(len(changes)):
+        stall += _STALL * changes[frame] / len(changes)
     previous = times[1]
     for frame in range(2, len(times)):
         has_gap, previous = times[frame] - previous > 1.5 * interval, times[frame]
         if frame < len(changes) and not has_gap and min(changes[frame - 2], changes[frame]) > stall:
             leap = 2 * changes[frame - 1] / (changes[frame - 2] + changes[frame])
             if leap > _LEAP:
-                lost += round(_FRAMES_A_LEAP * (min(leap, _LONGEST_LEAP) - 1))
+                lost += int(_FRAMES_A_LEAP * (min(leap, _LONGEST_LEAP) - 1) + 0.5)
         times[frame] += lost * interval
     return lost
 
@@ -223,7 +226,7 @@ def _standing(space: Space, harmonic: int) -> complex:
 def _one_way(space: Space, harmonics: int) -> float:
     """The share of the power that is not symmetric in time, about whichever moment makes it least."""
     total, symmetric = 1.0, space[3][:_MOMENTS_TRIED]
-    symmetric[:] = 0
+    clear(symmetric)
     for harmonic in range(1, harmonics + 1):
         total += _power(space, harmonic)
         standing, angle = _standing(space, harmonic), 2 * math.pi * harmonic / _MOMENTS_TRIED

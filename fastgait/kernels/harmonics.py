@@ -54,6 +54,13 @@ def variance(series: Table) -> float:
 
 
 @step
+def clear(values: Series | Table) -> None:
+    """`values[:] = 0` would make every start import most of Numba's NumPy, and SciPy with it."""
+    for index in range(len(values)):
+        values[index] = 0
+
+
+@step
 def _add_scaled(out: Table, scale: float, values: Table) -> None:
     factor = np.float32(scale)
     for index in range(len(values)):
@@ -67,7 +74,8 @@ def least_squares(
     """Fit the drift and waves of 1 to `harmonics` times the rate, and give the squares that each take."""
     basis, solved = space[0], space[1]
     terms, columns, span = _TREND + 2 * harmonics, series.shape[1], times[-1] - times[0]
-    solved[:] = 0
+    for term in range(len(solved)):
+        clear(solved[term])
     for frame in range(len(times)):
         time, row = times[frame] - times[0], basis[frame]
         place = 2 * time / span - 1
@@ -153,9 +161,9 @@ def strongest_rate(
                 value -= basis[frame, term] * solved[term, column]
             flat[column, frame] = value
     products, lags = flat[columns], lags[: int((times[-1] - times[0]) / tick) + 2]
-    lags[:] = 0
+    clear(lags)
     for frame in range(count):
-        products[:] = 0
+        clear(products)
         for column in range(columns):
             _add_scaled(products, flat[column, frame], flat[column, frame:])
         for later in range(frame, count):

@@ -4,6 +4,9 @@ A Source is the smallest thing that can be checked for changes without reading i
 an array file, a video, a tar, or one of those inside a zip.
 """
 
+# Listing is the part of a build that no worker can share, and pathlib would double its time.
+# ruff: noqa: PTH100, PTH110, PTH116, PTH118, PTH123
+
 import hashlib
 import os
 import posixpath
@@ -11,9 +14,10 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
 from ..errors import FastgaitError, UnreadableError
@@ -46,14 +50,18 @@ class Source:
     @property
     def is_archive(self) -> bool:
         """Whether it may hold many clips."""
-        return split_name(self.name)[2] == "archive" and not self.sketch
+        return not self.sketch and split_name(self.name)[2] == "archive"
 
     def clips(self) -> Iterator[Clip]:
         """Raises UnreadableError if the source cannot be listed at all."""
-        try:
-            yield from self.read()
-        except READ_ERRORS as error:
-            raise UnreadableError(_cause(error)) from error
+        return clips_from(self.read)
+
+
+def clips_from(read: Callable[[], Iterator[Clip]]) -> Iterator[Clip]:
+    try:
+        yield from read()
+    except READ_ERRORS as error:
+        raise UnreadableError(_cause(error)) from error
 
 
 def _cause(error: Exception) -> str:
@@ -67,7 +75,7 @@ def _cause(error: Exception) -> str:
 def absolute(path: str | os.PathLike[str]) -> Path:
     """Without following links, whose own names may carry the labels."""
     refuse_address(path)
-    return Path(os.path.abspath(path))  # noqa: PTH100
+    return Path(os.path.abspath(path))
 
 
 def discover(root: Path) -> Iterator[Source]:
@@ -75,9 +83,9 @@ def discover(root: Path) -> Iterator[Source]:
     if not root.exists():
         raise FastgaitError(f"{root} does not exist. Check the path.")
     if root.is_dir():
-        yield from _in_folder(root, frozenset())
+        yield from _in_folder(str(root), frozenset())
     else:
-        yield from _in_listing(str(root.parent), root.parent.as_posix(), [_on_disk(root)], 0, root.parent)
+        yield from _in_listing(str(root.parent), root.parent.as_posix(), [_on_disk(str(root), root.name)], 0)
 
 
 def find_clips(path: Path) -> Iterator[tuple[Clip, bool]]:
@@ -102,18 +110,23 @@ def find_clips(path: Path) -> Iterator[tuple[Clip, bool]]:
         yield clip, False
 
 
-def stamp_of(path: Path) -> tuple[int, str]:
+def stamp_of(path: str | Path) -> tuple[int, str]:
     """A file's size, and a stamp that also sees edits that keep the size and the date."""
     try:
-        status = path.stat()
+        status = os.stat(path)
     except OSError as error:
         return 0, str(error.errno)
     return status.st_size, f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _on_disk(path: Path) -> Member:
+def _on_disk(path: str, name: str) -> Member:
     size, stamp = stamp_of(path)
-    return Member(path.name, size, path.read_bytes, 0, stamp)
+    return Member(name, size, partial(_file_bytes, path), 0, stamp)
+
+
+def _file_bytes(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
 
 
 def _failure(name: str, error: Exception) -> Source:
@@ -123,68 +136,69 @@ def _failure(name: str, error: Exception) -> Source:
     return Source(name, _cause(error), 0, read, unseen=isinstance(error, OSError))
 
 
-def _in_folder(folder: Path, parents: frozenset[tuple[int, int]]) -> Iterator[Source]:
+def _in_folder(folder: str, parents: frozenset[tuple[int, int]]) -> Iterator[Source]:
     try:
-        status = folder.stat()
+        status = os.stat(folder)
         with os.scandir(folder) as listing:
-            entries = sorted(
-                (entry for entry in listing if not is_clutter(entry.name)), key=lambda entry: entry.name
-            )
+            entries = sorted(listing, key=attrgetter("name"))
     except OSError as error:
-        yield _failure(str(folder), error)
+        yield _failure(folder, error)
         return
     if (status.st_dev, status.st_ino) in parents:
         return
     folders, files = [], []
     for entry in entries:
-        kind = split_name(entry.name)[2]
+        if is_clutter(entry.name):
+            continue
         if entry.is_dir():
-            folders.append(folder / entry.name)
-        elif kind != "frames" and entry.is_symlink() and not (folder / entry.name).exists():
+            folders.append(entry.path)
+            continue
+        kind = split_name(entry.name)[2]
+        if kind != "frames" and entry.is_symlink() and not os.path.exists(entry.path):
             yield _failure(entry.path, OSError(0, "A link that leads nowhere"))
         elif kind != "note" and (entry.is_file() or entry.is_symlink()):
-            files.append(_on_disk(folder / entry.name))
+            files.append(_on_disk(entry.path, entry.name))
     if files or not folders:
-        yield from _in_listing(str(folder), folder.as_posix(), files, 0, folder)
+        yield from _in_listing(folder, folder.replace(os.sep, "/"), files, 0)
     for inner in folders:
         yield from _in_folder(inner, parents | {(status.st_dev, status.st_ino)})
 
 
-def _in_listing(
-    name: str, place: str, files: list[Member], depth: int, folder: Path | None = None
-) -> Iterator[Source]:
-    """The sources among one folder's files. `folder` is given if they lie on disk."""
+def _in_listing(name: str, place: str, files: list[Member], depth: int) -> Iterator[Source]:
+    """The sources among one folder's files. `depth` counts the archives around it, so 0 is on disk."""
     kinds: dict[str, list[Member]] = defaultdict(list)
     for file in files:
         kinds[split_name(file.path)[2]].append(file)
     if _are_frames(kinds["pickle"]):
         kinds["frames"] += kinds.pop("pickle")
     if kinds["frames"] or not files:
-        yield _frames_source(name, place, kinds["frames"], folder is not None)
-    arrays = set(best_arrays(file.path for file in kinds["pickle"]))
-    others: dict[str, list[Member]] = defaultdict(list)
-    for file in kinds["other"] + kinds["note"]:
-        others[split_name(file.path)[1]].append(file)
-    unknown = [
-        file for same in others.values() for file in (same if len(same) <= _MOST_UNKNOWN_FILES else same[:1])
-    ]
-    for file in [
-        *(f for f in kinds["pickle"] if f.path in arrays),
-        *kinds["video"],
-        *kinds["archive"],
-        *unknown,
-    ]:
+        yield _frames_source(name, place, kinds["frames"], on_disk=depth == 0)
+    arrays = kinds["pickle"]
+    if len(arrays) > 1:
+        best = set(best_arrays(file.path for file in arrays))
+        arrays = [file for file in arrays if file.path in best]
+    alone = len(arrays) == 1 and not kinds["video"]
+    for file in [*arrays, *kinds["video"], *kinds["archive"], *_worth_a_look(kinds["other"] + kinds["note"])]:
         stem, _, kind = split_name(file.path)
-        path = folder / file.path if folder else None
-        inner = str(path) if path else f"{name}/{file.path}", f"{place.rstrip('/')}/{stem}"
+        inner = os.path.join(name, file.path) if depth == 0 else f"{name}/{file.path}"
+        inner_place = f"{place.rstrip('/')}/{stem}"
         if advice := archive_advice(file.path):
-            yield _failure(inner[0], UnreadableError(advice))
-        elif path and kind == "archive" and path.with_suffix(".z01").exists():
-            yield _failure(inner[0], UnreadableError(SPLIT_ZIP))
-        elif kind == "archive":
-            yield from _archive_sources(*inner, file, depth, path)
+            yield _failure(inner, UnreadableError(advice))
+        elif kind != "archive":
+            yield _file_source(inner, inner_place, file, depth == 0, alone)
+        elif depth == 0 and Path(inner).with_suffix(".z01").exists():
+            yield _failure(inner, UnreadableError(SPLIT_ZIP))
         else:
-            yield _file_source(*inner, file, path, alone=len(arrays) == 1 and not kinds["video"])
+            yield from _archive_sources(inner, inner_place, file, depth)
+
+
+def _worth_a_look(unknown: list[Member]) -> list[Member]:
+    by_type: dict[str, list[Member]] = defaultdict(list)
+    for file in unknown:
+        by_type[split_name(file.path)[1]].append(file)
+    return [
+        file for same in by_type.values() for file in (same if len(same) <= _MOST_UNKNOWN_FILES else same[:1])
+    ]
 
 
 def _are_frames(arrays: list[Member]) -> bool:
@@ -198,21 +212,21 @@ def _are_frames(arrays: list[Member]) -> bool:
     return False
 
 
-def _archive_sources(name: str, place: str, file: Member, depth: int, path: Path | None) -> Iterator[Source]:
-    if not (path and split_name(file.path)[1] == "zip"):
-        read = partial(_archive_clips, name, place, file, depth, path)
-        yield Source(name, f"{file.size} {file.stamp}", file.size, read, on_disk=path is not None)
+def _archive_sources(name: str, place: str, file: Member, depth: int) -> Iterator[Source]:
+    if depth > 0 or split_name(file.path)[1] != "zip":
+        read = partial(_archive_clips, name, place, file, depth)
+        yield Source(name, f"{file.size} {file.stamp}", file.size, read, on_disk=depth == 0)
         return
     try:
-        yield from _in_archive(name, place, zip_members(zipfile.ZipFile(path), file.size), 1)
+        yield from _in_archive(name, place, zip_members(zipfile.ZipFile(name), file.size), 1)
     except (*READ_ERRORS, UnreadableError) as error:
         yield _failure(name, error)
 
 
-def _archive_clips(name: str, place: str, file: Member, depth: int, path: Path | None) -> Iterator[Clip]:
+def _archive_clips(name: str, place: str, file: Member, depth: int) -> Iterator[Clip]:
     """Those of a tar on disk, or of any archive inside another."""
-    if path:
-        with path.open("rb") as stream:
+    if depth == 0:
+        with open(name, "rb") as stream:
             yield from _all_clips(_in_archive(name, place, tar_members(stream, file.size), 1))
     elif depth >= limits.NESTING:
         raise UnreadableError(f"archives nest deeper than the limit of {limits.NESTING}")
@@ -258,28 +272,34 @@ def _read(member: Member) -> bytes:
     return member.read()
 
 
-def _file_source(name: str, place: str, file: Member, path: Path | None, alone: bool) -> Source:
+def _file_source(name: str, place: str, file: Member, on_disk: bool, alone: bool) -> Source:
     """An array file, a video, or a file of another type, which may yet be a video."""
-    kind, sketch = split_name(file.path)[2], None
+    kind = split_name(file.path)[2]
+    return Source(
+        name,
+        f"{file.size} {file.stamp}",
+        file.size,
+        partial(_file_clips, name, place, file, on_disk, alone),
+        Path(name) if on_disk and kind == "video" else None,
+        _file_sketch(name, place, kind, alone) if kind in ("pickle", "video") else None,
+        on_disk=on_disk,
+    )
+
+
+def _file_sketch(name: str, place: str, kind: str, alone: bool) -> Clip:
     if kind == "pickle":
-        sketch = Clip(name, (place, posixpath.dirname(place)), "pickle", alone=alone)
-    elif kind == "video":
-        sketch = Clip(name, (place,), "video")
-    read = partial(_file_clips, name, place, file, path, sketch)
-    video = path if kind == "video" else None
-    return Source(name, f"{file.size} {file.stamp}", file.size, read, video, sketch, on_disk=path is not None)
+        return Clip(name, (place, posixpath.dirname(place)), "pickle", alone=alone)
+    return Clip(name, (place,), "video")
 
 
-def _file_clips(
-    name: str, place: str, file: Member, path: Path | None, sketch: Clip | None
-) -> Iterator[Clip]:
-    """The one clip. Without a `sketch`, the file's name does not say what it holds."""
-    clip = replace(sketch, files=[], problems=[]) if sketch else Clip(name, (place,), "video")
-    if clip.kind == "video" and path:
-        clip.files.append(ClipFile(name, 0, path))
-    elif sketch or _SMALLEST_VIDEO < file.size < limits.SEQUENCE_BYTES:
+def _file_clips(name: str, place: str, file: Member, on_disk: bool, alone: bool) -> Iterator[Clip]:
+    kind = split_name(file.path)[2]
+    clip, is_known = _file_sketch(name, place, kind, alone), kind in ("pickle", "video")
+    if kind != "pickle" and on_disk:
+        clip.files.append(ClipFile(name, 0, Path(name)))
+    elif is_known or _SMALLEST_VIDEO < file.size < limits.SEQUENCE_BYTES:
         _load(clip, name, 0, file)
-    if sketch or (clip.files and is_video(clip.files[0].content)):
+    if is_known or (clip.files and is_video(clip.files[0].content)):
         yield clip
     else:
         places = place, posixpath.dirname(place)

@@ -234,7 +234,9 @@ class Writer:
             checksums[: len(dataset)] = self.file["checksums"][feature]
             dataset.resize(count, axis=0)
         for row, packed in templates:
-            dtype, shape = json.loads(form := form or packed.form)
+            if form is None:
+                form = packed.form
+                dtype, shape = json.loads(form)
             if dataset is None:
                 layout = {"chunks": (1, *shape), "maxshape": (None, *shape), "compression": "gzip"}
                 dataset = self.file["templates"].create_dataset(feature, (count, *shape), dtype, **layout)

@@ -1,0 +1,26 @@
+"""Whose a clip is, and whether its view is wanted."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from .clips import Clip, Label, same_view
+from .datasets import Dataset
+from .layouts import Tree
+
+
+class Labelling(NamedTuple):
+    dataset: Dataset
+    trees: dict[Path, Tree | None]  # by root, where its own shape gives the labels
+    views: list[str]  # empty for all
+    dropped_views: list[str]
+
+    def label(self, clip: Clip, root: Path) -> Label | None:
+        tree = self.trees[root]
+        return clip.label or (tree.label(clip) if tree else self.dataset.label(clip.places))
+
+    def wants(self, view: str) -> bool:
+        return (not self.views or among_views(view, self.views)) and not among_views(view, self.dropped_views)
+
+
+def among_views(view: str, views: list[str]) -> bool:
+    return any(same_view(view, other) for other in views)
