@@ -234,7 +234,7 @@ def _compute(plan: Plan, journal: Journal, workers: Pool, total: Amount, progres
         journal.known_clips(),
     )
     computed = 0
-    for part in shared_out(plan, plan.sources(), total, work, workers, progress, has_changed):
+    for part in shared_out(plan, total, work, workers, progress, has_changed):
         source = part.found.source.name
         for report in part.results:
             for label in report.labels:

@@ -224,8 +224,7 @@ class _Reading:
         self.plan, self._workers, self._total = plan, workers, Amount()
         self.recipe = short_hash(plan.reading, plan.segmenter_name)
         self.work = ExportWork(plan.labelling(), Choice(plan.segmenter), size)
-        self._sources = list(plan.sources())
-        for found in self._sources:
+        for found in plan.sources():
             self._total.add(found.source)
 
     def placed(
@@ -239,7 +238,7 @@ class _Reading:
         dataset = self.plan.dataset
         summary = summary or ExportSummary(Path(), dataset.name)
         walks: dict[str, list[str]] = defaultdict(list)
-        for part in shared_out(self.plan, self._sources, self._total, work, self._workers, progress):
+        for part in shared_out(self.plan, self._total, work, self._workers, progress):
             root = str(part.found.root)
             for clip in part.results:
                 summary.unreadable += clip.unreadable

@@ -20,11 +20,6 @@ class Piece(NamedTuple):
     empty_scene: Path | None
 
 
-def fail(cause: str) -> Iterator[Clip]:
-    """The `read` of a source that has been found unreadable."""
-    raise UnreadableError(cause)
-
-
 def work_on(work: Callable[[Clip, Path], Result], pieces: list[Piece]) -> list[tuple[list[Result], str]]:
     """For each piece, its clips' results, and why it could not be read to its end."""
     _keep_freed_memory()

@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -23,9 +23,10 @@ from ..sources.discover import Source, discover, stamp_of
 from ..sources.kinds import split_name
 from ..sources.labelling import Labelling, among_views
 from ..sources.layouts import GENERAL, Tree, known_dataset
-from ..sources.manifest import MissingClipError, manifest_sources
+from ..sources.manifest import MissingClipError, is_manifest, manifest_sources
 from ..store.cache import Cache
 from ..text import short_hash
+from .listing import Listing
 
 log = logging.getLogger("fastgait")
 _READING_VERSION = 2  # raise it when the same files give other walks, so that they are read again
@@ -61,6 +62,7 @@ class Plan:
     carried: dict[str, str] = field(default_factory=dict)  # signatures of users' methods not registered now
     extra: list[Template] = field(default_factory=list)  # stored for no method
     dataset: Dataset = field(init=False)
+    _listings: dict[Path, Listing] = field(default_factory=dict)
     _trees: dict[Path, Tree] = field(default_factory=dict)
     _opened: dict[str, Iterator[Clip]] = field(default_factory=dict)
 
@@ -145,9 +147,12 @@ class Plan:
             and self.dataset.paths.startswith("{subject}/{take}")
         )
 
+    def listing(self, root: Path) -> Listing:
+        return self._listings.setdefault(root, Listing(root))
+
     def _recognise(self, datasets: dict[str, Dataset]) -> Dataset:
         sample: list[Clip] = []
-        for source in chain.from_iterable(map(sources_in, self.roots)):
+        for source in chain.from_iterable(map(self.listing, self.roots)):
             # What is read here is kept, so that a large archive is not listed twice.
             clips, first = source.clips(), []
             with suppress(UnreadableError):
@@ -163,7 +168,7 @@ class Plan:
                 break
         if dataset := known_dataset(sample, datasets):
             return dataset
-        sketches = {root: list(_sketches(root)) for root in self.roots}
+        sketches = {root: list(_sketches(self.listing(root))) for root in self.roots}
         self._trees = {root: Tree.of(_place(root), clips) for root, clips in sketches.items()}
         views = any(tree.has_views for tree in self._trees.values())
         return known_dataset(chain(*sketches.values()), datasets) or datasets[GENERAL[views]]
@@ -173,7 +178,7 @@ class Plan:
             return None
         if root not in self._trees:
             views = self.dataset.name == GENERAL[True] if self._named_layout else None
-            self._trees[root] = Tree.of(_place(root), list(_sketches(root)), views)
+            self._trees[root] = Tree.of(_place(root), list(_sketches(self.listing(root))), views)
         return self._trees[root]
 
     def labelling(self) -> Labelling:
@@ -185,7 +190,7 @@ class Plan:
             tree, inherited = self._tree(root), root not in self.roots
             shape = tree and (tree.by_folder, tree.has_views, sorted(tree.people))
             context = short_hash(self.reading, self.views, self.dropped_views, shape)
-            for source in sources_in(root):
+            for source in self.listing(root):
                 scene = self.dataset.empty_scene_for(source.video) if source.video else None
                 stamp = short_hash(
                     source.stamp, context, scene and stamp_of(scene), source.sketch and source.sketch.alone
@@ -251,14 +256,10 @@ def _check_drops(drops: Drops, old: Cache) -> None:
             raise FastgaitError(f"{old.path} has no {kind} {absent[0]}. It has: {', '.join(held)}.")
 
 
-def sources_in(root: Path) -> Iterator[Source]:
-    return manifest_sources(root) if root.suffix.lower() in (".csv", ".tsv") else discover(root)
-
-
 def _can_see(root: Path) -> bool:
     """An unplugged drive leaves an empty folder, or none, or a manifest whose files are missing."""
     try:
-        if root.suffix.lower() in (".csv", ".tsv") and root.exists():
+        if is_manifest(root) and root.exists():
             return bool(list(manifest_sources(root)))
         return root.exists() and any(source.size for source in discover(root))
     except (MissingClipError, OSError):
@@ -269,10 +270,10 @@ def _place(root: Path) -> str:
     return (root if root.is_dir() else root.with_name(split_name(root.name)[0])).as_posix()
 
 
-def _sketches(root: Path) -> Iterator[Clip]:
+def _sketches(sources: Iterable[Source]) -> Iterator[Clip]:
     """A root's clips without their content. Of tars, which must be read to be listed, only the first few."""
     archives = 0
-    for source in sources_in(root):
+    for source in sources:
         if source.sketch:
             yield source.sketch
         elif source.size and (archives := archives + 1) <= _SAMPLED_ARCHIVES:

@@ -5,23 +5,23 @@ cores cannot shorten.
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..errors import UnreadableError
 from ..methods.own import OwnTemplate
 from ..sources.clips import Clip
-from ..sources.discover import Source
+from ..sources.discover import Source, fail
 from ..threads import cores
 from .cluster import cluster_at
-from .pieces import Piece, fail, work_on
-from .plan import Found, Plan, sources_in
-from .workers import Pool, Workers
+from .pieces import Piece, work_on
+from .plan import Found, Plan
+from .workers import CLIPS_FOR_PROCESSES, Pool, Workers
 
 Result = TypeVar("Result")
 Progress = Callable[[float], None]  # called with the share done, 0 to 1
@@ -29,7 +29,6 @@ Progress = Callable[[float], None]  # called with the share done, 0 to 1
 # Work is counted in clips of silhouettes, which take 2 to 10 ms each.
 _PACKED_BYTES_A_CLIP = 25_000
 _CLIPS_A_VIDEO = 30
-_CLIPS_FOR_PROCESSES = 300  # fewer are done before a process would have started
 _CLIPS_A_TASK = 12  # more would save little on messages, and leave workers idle at the end
 _LARGEST_ARCHIVE_SENT = 16 << 20  # all of its results are held at once
 _TASKS_A_WORKER = 4  # waiting, so that one slow clip leaves no other worker idle
@@ -54,23 +53,18 @@ def _clips_in(source: Source) -> float:
     return _CLIPS_A_VIDEO if source.video else 1
 
 
-def workers_for(
-    plan: Plan, jobs: int | None, is_new: bool, scheduler: str | None = None
-) -> AbstractContextManager[Pool]:
-    """A job that `is_new` has all of its sources to read, so any processes can start at once."""
-    return cluster_at(scheduler) if scheduler else _local_workers(plan, jobs or cores(), is_new)
-
-
 @contextmanager
-def _local_workers(plan: Plan, jobs: int, is_new: bool) -> Iterator[Pool]:
+def workers_for(plan: Plan, jobs: int | None, is_new: bool, scheduler: str | None = None) -> Iterator[Pool]:
+    """Start the workers, and list the plan's roots. A job that `is_new` has all of its sources to read."""
     has_own = callable(plan.segmenter) or any(isinstance(one, OwnTemplate) for one in plan.features)
-    with Workers(jobs, threads_only=has_own) as workers:
-        amount = Amount()
-        for source in chain.from_iterable(map(sources_in, plan.roots if is_new and jobs > 1 else [])):
-            amount.add(source)
-            if amount.clips >= _CLIPS_FOR_PROCESSES:
+    with cluster_at(scheduler) if scheduler else Workers(jobs or cores(), threads_only=has_own) as workers:
+        listings = [plan.listing(root) for root in plan.roots + plan.earlier_roots]
+        for listing in listings:
+            listing.make(workers, is_new)
+        if is_new and not workers.is_far:
+            counts = accumulate(map(_clips_in, chain.from_iterable(listings)))
+            if any(count >= CLIPS_FOR_PROCESSES for count in counts):
                 workers.expect_much()
-                break
         yield workers
 
 
@@ -104,14 +98,13 @@ class _Task:
 
 def shared_out(
     plan: Plan,
-    sources: Iterable[Found],
     total: Amount,
     work: Callable[[Clip, Path], Result],
     workers: Pool,
     progress: Progress | None,
     is_wanted: Callable[[Found], bool] = lambda _: True,
 ) -> Iterator[Part[Result]]:
-    """`work(clip, its root)` for each clip of the plan's `sources` that are wanted."""
+    """`work(clip, its root)` for each clip of the plan's sources that are wanted."""
     done = 0
 
     def advance(size: int) -> None:
@@ -122,13 +115,13 @@ def shared_out(
 
     def orders() -> Iterator[_Order]:
         left, wanted = total.clips, 0.0
-        for found in sources:
+        for found in plan.sources():
             clips = _clips_in(found.source)
             left -= clips
             if not is_wanted(found):
                 advance(found.source.size)
                 continue
-            if (wanted := wanted + clips) >= _CLIPS_FOR_PROCESSES:
+            if (wanted := wanted + clips) >= CLIPS_FOR_PROCESSES:
                 workers.expect_much()
             if _is_sent_whole(found.source, plan, workers, left):
                 piece = Piece(found.source.read, found.root, found.empty_scene)

@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self
 
 from ..processes import Process, can_start_processes
 
+CLIPS_FOR_PROCESSES = 300  # fewer are done before a process would have started
 # Every job needs these, and Numba, which the last one imports.
 _WORKERS_MODULES = "fastgait.experiments.pieces", "fastgait.walks.extract", "fastgait.kernels.cutout"
 

@@ -19,6 +19,7 @@ from functools import partial
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import FastgaitError, UnreadableError
 from . import limits
@@ -83,7 +84,7 @@ def discover(root: Path) -> Iterator[Source]:
     if not root.exists():
         raise FastgaitError(f"{root} does not exist. Check the path.")
     if root.is_dir():
-        yield from _in_folder(str(root), frozenset())
+        yield from Folder(str(root)).sources()
     else:
         yield from _in_listing(str(root.parent), root.parent.as_posix(), [_on_disk(str(root), root.name)], 0)
 
@@ -130,38 +131,71 @@ def _file_bytes(path: str) -> bytes:
 
 
 def _failure(name: str, error: Exception) -> Source:
-    def read() -> Iterator[Clip]:
-        raise error
-
-    return Source(name, _cause(error), 0, read, unseen=isinstance(error, OSError))
+    read = partial(fail, _cause(error))
+    return Source(name, _cause(error), 0, read, unseen=isinstance(error, OSError), on_disk=True)
 
 
-def _in_folder(folder: str, parents: frozenset[tuple[int, int]]) -> Iterator[Source]:
+def fail(cause: str) -> Iterator[Clip]:
+    """The `read` of a source that has been found unreadable."""
+    raise UnreadableError(cause)
+
+
+class Folder(NamedTuple):
+    path: str
+    parents: frozenset[tuple[int, int]] = frozenset()  # their devices and inodes, as a link may lead back up
+    alone: bool = False  # without the folders inside it
+
+    def sources(self) -> Iterator[Source]:
+        try:
+            entries, folders = self._scanned()
+        except OSError as error:
+            yield _failure(self.path, error)
+            return
+        if entries is None:
+            return
+        files = []
+        for entry in entries:
+            kind = split_name(entry.name)[2]
+            if kind != "frames" and entry.is_symlink() and not os.path.exists(entry.path):
+                yield _failure(entry.path, OSError(0, "A link that leads nowhere"))
+            elif kind != "note" and (entry.is_file() or entry.is_symlink()):
+                files.append(_on_disk(entry.path, entry.name))
+        if files or not folders:
+            yield from _in_listing(self.path, self.path.replace(os.sep, "/"), files, 0)
+        if not self.alone:
+            for inner in folders:
+                yield from inner.sources()
+
+    def split(self) -> list["Folder"]:
+        """Parts that give the same sources, in the same order."""
+        with suppress(OSError):
+            if not self.alone and (folders := self._scanned()[1]):
+                return [self._replace(alone=True), *folders]
+        return [self]
+
+    def _scanned(self) -> tuple[list[os.DirEntry[str]] | None, list["Folder"]]:
+        """Its files and its folders. One that lies inside itself has None."""
+        status = os.stat(self.path)
+        if (status.st_dev, status.st_ino) in self.parents:
+            return None, []
+        parents = self.parents | {(status.st_dev, status.st_ino)}
+        files, folders = [], []
+        with os.scandir(self.path) as listing:
+            for entry in sorted(listing, key=attrgetter("name")):
+                if is_clutter(entry.name):
+                    continue
+                if _is_folder(entry):
+                    folders.append(Folder(entry.path, parents))
+                else:
+                    files.append(entry)
+        return files, folders
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
     try:
-        status = os.stat(folder)
-        with os.scandir(folder) as listing:
-            entries = sorted(listing, key=attrgetter("name"))
-    except OSError as error:
-        yield _failure(folder, error)
-        return
-    if (status.st_dev, status.st_ino) in parents:
-        return
-    folders, files = [], []
-    for entry in entries:
-        if is_clutter(entry.name):
-            continue
-        if entry.is_dir():
-            folders.append(entry.path)
-            continue
-        kind = split_name(entry.name)[2]
-        if kind != "frames" and entry.is_symlink() and not os.path.exists(entry.path):
-            yield _failure(entry.path, OSError(0, "A link that leads nowhere"))
-        elif kind != "note" and (entry.is_file() or entry.is_symlink()):
-            files.append(_on_disk(entry.path, entry.name))
-    if files or not folders:
-        yield from _in_listing(folder, folder.replace(os.sep, "/"), files, 0)
-    for inner in folders:
-        yield from _in_folder(inner, parents | {(status.st_dev, status.st_ino)})
+        return entry.is_dir()
+    except OSError:  # a link that goes round
+        return False
 
 
 def _in_listing(name: str, place: str, files: list[Member], depth: int) -> Iterator[Source]:
@@ -309,7 +343,12 @@ def _file_clips(name: str, place: str, file: Member, on_disk: bool, alone: bool)
 def _frames_source(name: str, place: str, images: list[Member], on_disk: bool) -> Source:
     stamps = sorted((image.path, image.size, image.stamp) for image in images)
     stamp = hashlib.sha256(ascii(stamps).encode()).hexdigest()[:32]
-    read = partial(_frame_clips, name, place, images)
+    if on_disk:
+        # In this form a source is quick to send to a worker.
+        names, sizes = "/".join(image.path for image in images), [image.size for image in images]
+        read = partial(_frame_clips_on_disk, name, place, names, sizes)
+    else:
+        read = partial(_frame_clips, name, place, images)
     return Source(
         name,
         stamp,
@@ -318,6 +357,14 @@ def _frames_source(name: str, place: str, images: list[Member], on_disk: bool) -
         sketch=Clip(name, (place,), "frames") if images else None,
         on_disk=on_disk,
     )
+
+
+def _frame_clips_on_disk(folder: str, place: str, names: str, sizes: list[int]) -> Iterator[Clip]:
+    images = [
+        Member(name, size, partial(_file_bytes, folder + os.sep + name))
+        for name, size in zip(names.split("/"), sizes, strict=False)
+    ]
+    return _frame_clips(folder, place, images)
 
 
 def _frame_clips(name: str, place: str, images: list[Member]) -> Iterator[Clip]:

@@ -31,6 +31,10 @@ class MissingClipError(FastgaitError):
     """A manifest lists a file that is not there."""
 
 
+def is_manifest(path: Path) -> bool:
+    return path.suffix.lower() in (".csv", ".tsv")
+
+
 def manifest_sources(manifest: Path) -> Iterator[Source]:
     listed: dict[Path, tuple[int, dict[str, str]]] = {}
     for line, row in _rows(manifest):
