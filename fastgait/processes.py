@@ -72,7 +72,7 @@ class Process:
         return content
 
     def kill(self) -> None:
-        """A worker writes none of the user's files, so it can be ended at any moment."""
+        """A worker writes nothing but drafts, so it can be ended at any moment."""
         self._process.kill()
 
     def close(self) -> None:

@@ -17,7 +17,7 @@ _LEAST_JOBS = 16  # to queue tasks for, as more workers may join
 
 
 class Cluster:
-    """It has the methods of `Workers`."""
+    """A `Pool` of other machines."""
 
     sees_files = False
     is_far = True
@@ -29,6 +29,9 @@ class Cluster:
 
     def expect_much(self) -> None:
         """Its processes are running already."""
+
+    def stop(self) -> None:
+        self._client.close()
 
     def submit(self, function: Callable[[Any], Any], task: Any) -> Callable[[], Any]:
         if self._client.status != "running":

@@ -15,7 +15,7 @@ from ..store.files import private, sole_writer
 from ..text import loosely, short_hash
 from .build import listed
 from .export_folder import RECORD, Entry, ExportFolder, Place
-from .export_frames import ExportWork, Pickled
+from .export_work import Drafts, ExportWork
 from .plan import Drops, Plan
 from .sharing import Amount, Progress, shared_out, workers_for
 from .subjects import are_strangers
@@ -105,7 +105,11 @@ def export(
         ):
             target = ExportFolder(folder, record)
             target.check_holds_only(plan.dataset.name, size)
-            _fill(target, _Reading(plan, size, workers), summary, progress)
+            with target.drafting() as drafts:
+                try:
+                    _fill(target, _Reading(plan, size, drafts, workers), summary, progress)
+                finally:
+                    workers.stop()  # or they might leave a draft behind
     if not summary.written + summary.kept:
         example = (
             " For example, {}: {}.".format(*problems[0])
@@ -143,19 +147,19 @@ def _fill(
                 _write(target, moved.pop(entry.clip), made, summary)
 
 
-def _write(target: ExportFolder, entry: Entry, made: Pickled, summary: ExportSummary) -> None:
+def _write(target: ExportFolder, entry: Entry, made: Drafts, summary: ExportSummary) -> None:
     summary.unreadable += made.problems
     if made.problems:
         entry.recipe = ""
     elif made.why_empty:
         summary.skipped.append((entry.clip, made.why_empty))
-    if not made.passes:
+    if not made.paths:
         return
-    if held := target.in_the_way(entry, len(made.passes)):
+    if held := target.in_the_way(entry, len(made.paths)):
         summary.skipped.append((entry.clip, _taken_by(held)))
         return
-    target.write(entry, made.passes)
-    summary.written += len(made.passes)
+    target.write(entry, made.paths)
+    summary.written += len(made.paths)
 
 
 def _taken_by(held: Entry) -> str:
@@ -220,10 +224,10 @@ class _People:
 class _Reading:
     """The sources of an export, and the workers that read them."""
 
-    def __init__(self, plan: Plan, size: int, workers: Pool) -> None:
+    def __init__(self, plan: Plan, size: int, drafts: Path, workers: Pool) -> None:
         self.plan, self._workers, self._total = plan, workers, Amount()
         self.recipe = short_hash(plan.reading, plan.segmenter_name)
-        self.work = ExportWork(plan.labelling(), Choice(plan.segmenter), size)
+        self.work = ExportWork(plan.labelling(), Choice(plan.segmenter), size, drafts)
         for found in plan.sources():
             self._total.add(found.source)
 
@@ -233,7 +237,7 @@ class _Reading:
         people: _People | None = None,
         summary: ExportSummary | None = None,
         progress: Progress | None = None,
-    ) -> Iterator[tuple[Entry, Pickled | None]]:
+    ) -> Iterator[tuple[Entry, Drafts | None]]:
         """Each clip that is wanted, with its place. Without `people`, subjects are named as written."""
         dataset = self.plan.dataset
         summary = summary or ExportSummary(Path(), dataset.name)

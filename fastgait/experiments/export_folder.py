@@ -1,8 +1,12 @@
 """The folder that `export` writes to, and its record of where each sequence came from."""
 
+import functools
 import json
 import os
 import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
@@ -10,7 +14,7 @@ import msgspec
 
 from ..errors import FastgaitError
 from ..sources.layouts import GENERAL
-from ..store.files import beside, private
+from ..store.files import beside
 from ..text import loosely, short_hash, storable
 
 RECORD = ".fastgait-export"
@@ -103,14 +107,24 @@ class ExportFolder:
                 entry.root = new
                 self._note(entry)
 
-    def write(self, entry: Entry, passes: list[bytes]) -> None:
-        entry.files = _files(entry.place, len(passes))
-        for name, content in zip(entry.files, passes, strict=True):
-            path, draft = self.path / name, beside(self.path / RECORD, "new")
+    @contextmanager
+    def drafting(self) -> Iterator[Path]:
+        """A hidden folder for files that are not yet whole, or not yet known to be wanted."""
+        drafts = beside(self.path / RECORD, "drafts")
+        shutil.rmtree(drafts, ignore_errors=True)  # a kill leaves one
+        drafts.mkdir(0o700)
+        try:
+            yield drafts
+        finally:
+            shutil.rmtree(drafts, ignore_errors=True)
+
+    def write(self, entry: Entry, drafts: list[str]) -> None:
+        """Move the drafts of its passes to their places."""
+        entry.files = _files(entry.place, len(drafts))
+        for name, draft in zip(entry.files, drafts, strict=True):
+            path = self.path / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            with open(draft, "wb", opener=private) as file:
-                file.write(content)
-            draft.replace(path)
+            os.replace(draft, path)  # noqa: PTH105
             self._owners[loosely(name)] = entry
         for name in set(self.entries.get(entry.place, entry).files) - set(entry.files):
             if (self.path / name).exists():
@@ -129,6 +143,7 @@ def _files(place: Place, passes: int) -> list[str]:
     return [f"{_safe(subject)}/{_safe(name)}/{_safe(view)}/{_safe(view)}.pkl" for name in takes]
 
 
+@functools.lru_cache(maxsize=1024)
 def _safe(name: str) -> str:
     """A label as one folder's name on any system."""
     safe = re.sub(r'[\x00-\x1f/\\:*?"<>|%]|^\.|[. ]$', lambda match: f"%{ord(match[0]):02X}", storable(name))

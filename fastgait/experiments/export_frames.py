@@ -2,8 +2,6 @@
 
 import pickle
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +12,8 @@ from ..clips.segmenters import Choice
 from ..errors import UnreadableError
 from ..settings import Settings
 from ..sources import limits
-from ..sources.clips import Clip, Label
+from ..sources.clips import Clip
 from ..sources.datasets import Dataset
-from ..sources.labelling import Labelling
 from ..sources.recordings import MaskBatch, open_recording
 from ..video.figure import Figure, find_figures
 from ..video.passes import is_one_pass
@@ -32,42 +29,6 @@ class Pickled(NamedTuple):
     passes: list[bytes]
     problems: list[tuple[str, str]]
     why_empty: str = ""
-
-
-@dataclass(slots=True)
-class Examined:
-    """One clip. Only one that is wanted has a label."""
-
-    name: str
-    label: Label | None = None
-    digest: str = ""
-    made: Pickled | None = None
-    unreadable: list[tuple[str, str]] = field(default_factory=list)
-    skipped: list[tuple[str, str]] = field(default_factory=list)
-
-
-@dataclass(frozen=True, eq=False)
-class ExportWork:
-    """What a worker does with each clip."""
-
-    labelling: Labelling
-    segmenter: Choice
-    size: int
-    current: frozenset[str] = frozenset()  # the digests of clips whose pickles need not be made
-    only: frozenset[str] | None = None  # the names of the only clips whose pickles are made
-
-    def __call__(self, clip: Clip, root: Path) -> Examined:
-        dataset, label = self.labelling.dataset, self.labelling.label(clip, root)
-        found = Examined(clip.name)
-        if not (label and clip.files):
-            (found.skipped if clip.kind == "unknown" else found.unreadable).extend(clip.problems)
-            if clip.files and not dataset.is_empty_scene(clip):
-                found.skipped.append((clip.name, f"the path does not end in {dataset.paths}"))
-        elif self.labelling.wants(label.view):
-            found.label, found.digest = label, clip.digest()
-            if found.digest not in self.current and (self.only is None or clip.name in self.only):
-                found.made = pickled(clip, dataset, self.segmenter, self.size)
-        return found
 
 
 def pickled(clip: Clip, dataset: Dataset, segmenter: Choice, size: int) -> Pickled:

@@ -28,6 +28,9 @@ class Pool(Protocol):
     def submit(self, function: Callable[[Any], Any], task: Any) -> Callable[[], Any]:
         """Start `function(task)`. Calling what is returned waits for the result."""
 
+    def stop(self) -> None:
+        """End all tasks, finished or not."""
+
 
 class Workers:
     """Users' own functions stay on threads, with `threads_only`: they may need anything in this process."""
@@ -47,6 +50,9 @@ class Workers:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         for process in self._processes:
             process.kill()
@@ -55,6 +61,7 @@ class Workers:
             process.close()
         if self._limits:
             self._limits.close()
+        self._processes = []
 
     @property
     def is_far(self) -> bool:

@@ -219,11 +219,11 @@ class Writer:
         table = self._column(self.file, name, count, dtype)
         remaining = iter(rows)
         for start in range(0, count, _ROWS_AT_ONCE):
-            batch = [
-                tuple(v.encode() if isinstance(v, str) else v for v in row)
-                for row in islice(remaining, _ROWS_AT_ONCE)
-            ]
-            table[start : start + len(batch)] = np.array(batch, dtype)
+            batch = list(islice(remaining, _ROWS_AT_ONCE))
+            block = np.empty(len(batch), dtype)
+            for key, values in zip(columns, zip(*batch, strict=True), strict=True):
+                block[key] = list(map(str.encode, values)) if isinstance(values[0], str) else values
+            table[start : start + len(batch)] = block
 
     def templates(
         self, feature: str, signature: str, count: int, templates: Iterable[tuple[int, Packed]]
