@@ -1,4 +1,7 @@
-"""Each benchmark group is one job. The summary gives every contender's best time over fastgait's."""
+"""Each benchmark group is one job. The summary gives every contender's best time over fastgait's.
+
+With real data and AVX2 kernels, the jobs that were run replace their rows in results.json.
+"""
 
 import os
 import platform
@@ -9,6 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from fastgait.kernels.simd import LANES
 from tests.realdata import REAL
+
+from . import speed_tables
 
 ROWS = {}
 
@@ -52,3 +57,5 @@ def pytest_terminal_summary(terminalreporter):
                 f"    {name:<26}{time:>13}{seconds / ours:9.2f}x  "
                 + ", ".join(f"{k} {v}" for k, v in notes.items())
             )
+    if ROWS and REAL and LANES == 8:
+        speed_tables.update(ROWS)

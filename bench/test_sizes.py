@@ -7,6 +7,7 @@ import pickle
 import shutil
 import subprocess
 from functools import cached_property
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ import fastgait as library
 from fastgait.estimators import GaitClassifier, Templates
 from fastgait.simulation import TAKES, Walker
 from tests.helpers import COMMAND, film, scene, write_files, write_video
+from tests.test_web import Client, serving
 
 from .processes import fastgait
 
@@ -148,6 +150,11 @@ JOBS = {
     "build-cache --method robust": lambda g: build(g, "--method", "robust"),
     "build-cache --method wagg-nixon": lambda g: build(g, "--method", "wagg-nixon", "--view", "090"),
     "build-cache --frames each-cycle": lambda g: build(g, "--method", "gei", "--frames", "each-cycle"),
+    "build-cache --as-published": lambda g: build(g, "--as-published", "--view", "090"),
+    "simulate": lambda g: fastgait("simulate", "--people", 2 * g.scale, "--out", g.fresh("simulated")),
+    "protocol_walks": lambda g: sum(
+        len(item.walk) for item in library.protocol_walks(g.root, "same-view").test
+    ),
     "export": lambda g: fastgait("export", g.root, "--out", g.fresh("exported")),
     "score --method anyview": lambda g: fastgait("score", "--cache", g.cache, "--method", "anyview"),
     "score --model builtin": lambda g: fastgait("score", "--cache", g.cache, "--model", "builtin"),
@@ -156,6 +163,9 @@ JOBS = {
     "evaluate": lambda g: fastgait("evaluate", g.embeddings[0], "--dataset", "casia-b"),
     "evaluate --against": lambda g: fastgait(
         "evaluate", g.embeddings[0], "--dataset", "casia-b", "--against", g.embeddings[0]
+    ),
+    "evaluate of three files": lambda g: fastgait(
+        "evaluate", *(f"{name}={g.embeddings[0]}" for name in "abc"), "--dataset", "casia-b", "--against", "a"
     ),
     "evaluate --submission": lambda g: fastgait(
         "evaluate", g.embeddings[1], "--dataset", "grew", "--submission", g.fresh("s.csv")
@@ -172,6 +182,9 @@ JOBS = {
     ),
     "rename": lambda g: fastgait("rename", "p1", "ana", "--gallery", g.copy(g.gallery)),
     "passes": lambda g: fastgait("passes", *g.clips),
+    "passes --sheet": lambda g: fastgait("passes", *g.clips[::5], "--sheet", g.fresh("sheet.png")),
+    "reject": lambda g: fastgait("reject", "p1", g.newcomer, "--gallery", g.copy(g.gallery)),
+    "Gallery.people": lambda g: library.Gallery(g.gallery).people(),
     "calibrate": lambda g: fastgait("calibrate", "--gallery", g.gallery),
     "measure": lambda g: fastgait("measure", *g.clips),
     "identify VIDEO": identify_video,
@@ -198,3 +211,31 @@ def given(request, tmp_path_factory):
 @pytest.mark.parametrize("job", JOBS)
 def test_size(race, job, given):
     race(job, f"{given.scale} times the usual size", lambda: JOBS[job](given), rounds=1)
+
+
+@pytest.fixture(scope="module")
+def site(given):
+    """A server with everyone enrolled, which holds one more pass of each person."""
+    with serving(shutil.copy(given.gallery, given.folder / "served.h5"), segmenter="background") as server:
+        for person in given.people:
+            walk = library.normalise_walk(masks(person + len(given.people) // 2, "nm-05"))
+            newest = server.intake.review.add("hall", walk, str(person))["id"]
+        yield SimpleNamespace(api=Client(server.address), newest=newest, video=given.video.read_bytes())
+
+
+def enrol_and_forget(site):
+    site.api.enroll("new", [site.newest], force=True)
+    site.api("forget", {"name": "new", "clip": site.api("people")["people"][0]["clips"][0]["id"]})
+
+
+REQUESTS = {
+    "GET /api/passes": lambda site: site.api("passes"),
+    "GET /api/people": lambda site: site.api("people"),
+    "POST /api/enroll and /api/forget": enrol_and_forget,
+    "POST /api/clips": lambda site: site.api.upload(site.video),
+}
+
+
+@pytest.mark.parametrize("job", REQUESTS)
+def test_request(race, job, given, site):
+    race(job, f"{given.scale} times the usual size", lambda: REQUESTS[job](site), rounds=1, warm=False)

@@ -180,14 +180,12 @@ def update(plan: Plan, path: Path, old: Cache | None, workers: Pool, progress: P
         if not refusal:
             incomplete = journal.incomplete_features()
             _check_incomplete(incomplete, plan, old, unseen)
-            roots = [
+            header["roots"] = [
                 root
                 for root in header["roots"]
                 if Path(root) not in plan.unseen_roots or root in dict(journal.subjects())
             ]
-            journal.write_cache(
-                path, header | {"roots": roots, "state": state, "counts": counts, "incomplete": incomplete}
-            )
+            journal.write_cache(path, {**header, "state": state, "counts": counts, "incomplete": incomplete})
     if refusal:
         raise FastgaitError(refusal)
     return computed

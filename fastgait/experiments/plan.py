@@ -25,6 +25,7 @@ from ..sources.labelling import Labelling, among_views
 from ..sources.layouts import GENERAL, Tree, known_dataset
 from ..sources.manifest import MissingClipError, is_manifest, manifest_sources
 from ..store.cache import Cache
+from ..store.headers import CacheContents
 from ..text import short_hash
 from .listing import Listing
 
@@ -227,7 +228,7 @@ class Plan:
             else self.segmenter or default_segmenter()
         )
 
-    def header(self) -> dict[str, Any]:
+    def header(self) -> CacheContents:
         return {
             "dataset": msgspec.to_builtins(self.dataset),
             "named_layout": self._named_layout,

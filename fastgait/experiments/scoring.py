@@ -241,6 +241,8 @@ def _as_published(
 
 
 def _seen_in_training(model: Model, dataset: str, part: Split) -> list[str]:
+    if model.about is None:
+        return []
     seen = set(model.about.get("subjects", ())) & set(part.labels.subjects[part.probes].tolist())
     if not seen or model.about["dataset"] != dataset:
         return []

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ..matchers.view_pairs import LEAST_PEOPLE
 from ..methods import anyview
 from ..settings import BUILTIN, DEFAULT_CACHE, PathLike, Settings
 from ..store.cache import Cache
+from ..store.headers import AboutModel
 from ..store.trained import StoredModel, check_replaceable, read_model, write_model
 
 _MATCHER_VERSION = 1  # raise it when stored models can no longer be used
@@ -56,7 +57,7 @@ def train(
         training = Training(file.templates(name, rows[picked]), people, views=labels.views[rows[picked]])
         dataset = file.dataset(None).name
     arrays = Trained(simulate=anyview.simulated_walks if simulated else None).fit(training).learned()
-    about = {
+    about: AboutModel = {
         "method": anyview.METHOD.name,
         "signature": f"{anyview.TEMPLATE.signature(Settings())} {_MATCHER_VERSION}",
         "id": hashlib.sha256(arrays["explained_"].tobytes()).hexdigest()[:16],
@@ -98,15 +99,15 @@ def restored(model: StoredModel, origin: Path) -> Trained:
 
 
 class Model(NamedTuple):
-    """`about` says what it was trained on, and is empty for the built-in one."""
+    """`about` says what it was trained on, and is None for the built-in one."""
 
     matcher: Network | Trained
-    about: dict[str, Any]
+    about: AboutModel | None
 
 
 def load_model(model: PathLike) -> Model:
     """The built-in one by its name, or a file from `train`."""
     if str(model) == BUILTIN:
-        return Model(builtin(), {})
+        return Model(builtin(), None)
     stored = read_model(Path(model))
     return Model(restored(stored, Path(model)), stored.about)

@@ -26,7 +26,7 @@ def by_rule(roster: Roster, strangers: list[Walk], with_stored: bool) -> Calibra
         tried = describe_walks(strangers, roster.model) if probes is None else passes[probes]
         return Namer(passes[enrolled], names[enrolled], roster.model, floors=floors).decide(tried, np.inf, 1)
 
-    stored = with_stored and roster.header.get("naming", {}).get("threshold") is not None
+    stored = with_stored and "naming" in roster.header and roster.header["naming"]["threshold"] is not None
     return calibration.calibrate(
         verdicts,
         names,
@@ -65,7 +65,7 @@ def by_method(roster: Roster, method: Method, strangers: list[Walk], with_stored
 def store(roster: Roster, method: Method | None, threshold: float | None) -> None:
     if method:
         roster.header["thresholds"] = roster.header.get("thresholds", {}) | {
-            method.name: [threshold, signatures(method)]
+            method.name: (threshold, signatures(method))
         }
     else:
         roster.header["naming"] = {"threshold": threshold, "rule": default_rule().version}

@@ -13,12 +13,21 @@ from ..text import loosely
 from ..walks.walk import Walk
 from .index import namer_of
 from .names import refuse_similar_name, rows_of
+from .results import EnrolledClip
 from .roster import Roster, describe_walks
 
 ID_LENGTH = 8
 # How far above a rejected pass's evidence a name then needs to be. More also stops that stranger's other
 # passes, and costs the person more of their own.
 _REJECTION_MARGIN = 1.5
+
+
+def clips_of(passes: list[Pass]) -> list[EnrolledClip]:
+    found: dict[str, EnrolledClip] = {}
+    for entry in passes:
+        clip = found.setdefault(entry.digest, EnrolledClip(entry.digest[:ID_LENGTH], entry.clip, []))
+        clip.passes.append((entry.first_frame, entry.last_frame))
+    return list(found.values())
 
 
 def forget(roster: Roster, name: str, clip: str | None, keep_model: bool) -> int:
@@ -57,7 +66,7 @@ def _settle_model(roster: Roster, name: str, rows: list[int], keep_model: bool) 
             f"The model in {roster.path} seems to have been trained on {name}, so it cannot be kept. "
             "Leave out --keep-model, then train without them and give the new model with --model."
         )
-    of_public_data = about.get("dataset") in public and public[about["dataset"]].url
+    of_public_data = about.get("dataset", "") in public and public[about["dataset"]].url
     if known or not (keep_model or of_public_data):
         roster.use_model(None, roster.path)
         logging.getLogger("fastgait").warning(

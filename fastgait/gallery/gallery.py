@@ -28,7 +28,7 @@ from .identifying import Identifier
 from .index import Index, other_method
 from .names import checked_name, rows_of
 from .passes import FoundPass, PassChoice, chosen_walks
-from .results import DIRECTIONS, EnrolledClip, Identification, direction_of
+from .results import EnrolledClip, Identification
 from .roster import Roster
 from .writing import bring_up_to_date, changing, write
 
@@ -91,14 +91,8 @@ class Gallery:
         Example:
             first, *others = gallery.clips("ana")
         """
-        found: dict[str, EnrolledClip] = {}
         passes = self._passes()
-        for entry in (passes[row] for row in rows_of(checked_name(name), passes, self.path)):
-            clip = found.setdefault(
-                entry.digest, EnrolledClip(entry.digest[: editing.ID_LENGTH], entry.clip, [])
-            )
-            clip.passes.append((entry.first_frame, entry.last_frame))
-        return list(found.values())
+        return editing.clips_of([passes[row] for row in rows_of(checked_name(name), passes, self.path)])
 
     def missing_directions(self, name: str) -> list[str]:
         """The directions in which someone has not been enrolled walking. They are named less often in those.
@@ -110,8 +104,7 @@ class Gallery:
             print(gallery.missing_directions("ana"))
         """
         rows_of(name := checked_name(name), self._passes(), self.path)
-        held = set(map(direction_of, self.index().namer.views_of(name).tolist()))
-        return [direction for direction in DIRECTIONS if direction not in held]
+        return self.index().missing_directions(name)
 
     def enroll(
         self,
@@ -182,10 +175,12 @@ class Gallery:
         """Each clip, with its walks in order."""
         given: Any = [clips] if isinstance(clips, Identification | FoundPass) else clips
         given = list(given) if isinstance(given, Iterator) and not hasattr(given, "read") else given
-        if isinstance(given, list | tuple) and all(
+        if isinstance(given, Reading):
+            sources: Iterable[Reading] = [given]
+        elif isinstance(given, list | tuple) and all(
             isinstance(one, Identification | FoundPass) for one in given
         ):
-            sources: Iterable[Reading] = (Reading(result.clip, result.walk) for result in given)
+            sources = (Reading(result.clip, result.walk) for result in given)
         else:
             sources = readings(given, empty_scene, frame_rate, self.segmenter_choice(segmenter))
         found = []

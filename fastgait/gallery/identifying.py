@@ -9,6 +9,7 @@ from ..errors import FastgaitError
 from ..methods.method import Method
 from ..recognition.descriptions import Descriptions
 from ..recognition.naming import Verdict
+from ..store.headers import model_id
 from ..walks.walk import Walk
 from .index import Index
 from .results import Identification, direction_of
@@ -55,7 +56,7 @@ class Identifier:
         return self._by_rule(described, track, self.index())
 
     def _by_rule(self, described: Descriptions, track: Hashable, index: Index) -> Verdict:
-        model = index.header.get("model", {}).get("id")
+        model = model_id(index.header)
         if model != self._model:
             self._model, self._tracks = model, OrderedDict()
         if earlier := self._tracks.pop(track, None):

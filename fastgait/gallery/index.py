@@ -22,9 +22,11 @@ from ..recognition.recogniser import Recogniser
 from ..recognition.rule import default_rule
 from ..recognition.samples import Samples
 from ..settings import GALLERY_SETTINGS
+from ..store.headers import GalleryHeader
 from ..store.migration import open_gallery
 from ..text import counted
 from ..walks.walk import Walk
+from .results import DIRECTIONS, direction_of
 from .roster import Roster, as_probes
 from .writing import bring_up_to_date
 
@@ -41,6 +43,10 @@ class Index:
             self.namer = namer_of(roster, roster.descriptions())
         self._recognisers: dict[Any, Recogniser] = {}
         self._fitting = threading.Lock()
+
+    def missing_directions(self, name: str) -> list[str]:
+        held = set(map(direction_of, self.namer.views_of(name).tolist()))
+        return [direction for direction in DIRECTIONS if direction not in held]
 
     def by_rule(self, track: Descriptions, threshold: float | None, top: int) -> Verdict:
         """On the last pass of a track."""
@@ -86,10 +92,10 @@ def other_method(name: str | None) -> Method | None:
     return None if name is None or name == anyview.METHOD.name else METHODS[name]
 
 
-def rule_threshold(header: dict[str, Any]) -> float:
+def rule_threshold(header: GalleryHeader) -> float:
     """One that was stored under another version of the rule may still tighten it, but never loosen it."""
-    stored = header.get("naming", {})
-    if stored.get("threshold") is None:
+    stored = header.get("naming")
+    if stored is None or stored["threshold"] is None:
         return naming.THRESHOLD
     if stored["rule"] == default_rule().version:
         return float(stored["threshold"])
@@ -109,7 +115,7 @@ def signatures(method: Method) -> str:
     return " ".join(part.template.identity(GALLERY_SETTINGS) for part in method.parts)
 
 
-def method_threshold(header: dict[str, Any], method: Method) -> float | None:
+def method_threshold(header: GalleryHeader, method: Method) -> float | None:
     threshold, stored = header.get("thresholds", {}).get(method.name, (None, ""))
     versions = product(*((part.template, *part.template.stand_ins) for part in method.parts))
     serving = (" ".join(template.identity(GALLERY_SETTINGS) for template in each) for each in versions)

@@ -1,6 +1,7 @@
 """Recent passes, held in memory until someone names, corrects or dismisses them."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -11,10 +12,12 @@ from ..clips.reading import Reading
 from ..errors import FastgaitError
 from ..recognition.descriptions import Descriptions
 from ..recognition.naming import Verdict
-from ..settings import GALLERY_SETTINGS, PathLike
+from ..settings import PathLike
 from ..store.container import stamp_of
 from ..store.gallery import Pass
+from ..store.headers import model_id
 from ..walks.walk import Walk
+from .editing import clips_of
 from .gallery import Gallery
 from .identifying import Identifier
 from .index import Index
@@ -61,29 +64,6 @@ class ReviewedPass:
         }
 
 
-class _ReviewedGallery(Gallery):
-    """It may be absent, keeps its list of passes until the file changes, and enrols a clip in memory."""
-
-    _listed: tuple[Any, list[Pass]] = (None, [])
-
-    def stamp(self) -> Any:
-        return stamp_of(self.path) if self.path.exists() else None
-
-    def owners(self) -> dict[str, str]:
-        return {entry.digest: entry.name for entry in self._passes()}
-
-    def _passes(self) -> list[Pass]:
-        stamp, listed = self.stamp(), self._listed
-        if stamp != listed[0]:
-            listed = self._listed = stamp, super()._passes() if stamp else []
-        return listed[1]
-
-    def _read(self, clips: Any, *options: Any) -> list[tuple[Reading, list[Walk]]]:
-        if isinstance(clips, Reading):
-            return [(clips, sorted(clips.walks(GALLERY_SETTINGS), key=lambda walk: walk.numbers[0]))]
-        return super()._read(clips, *options)
-
-
 class Review:
     """The newest passes, judged again whenever the gallery changes. Threads may share it.
 
@@ -91,7 +71,7 @@ class Review:
     """
 
     def __init__(self, gallery: PathLike, most: int = MOST_PASSES, seconds: float = LONGEST_SECONDS) -> None:
-        self.gallery, self.most, self.seconds = _ReviewedGallery(gallery), most, seconds
+        self.gallery, self.most, self.seconds = Gallery(gallery), most, seconds
         self.version = self.serial = self.crowded_out = 0
         self.problem = ""  # why the gallery cannot be read
         self._held: dict[str, ReviewedPass] = {}
@@ -143,12 +123,14 @@ class Review:
         """Drop the passes that are too old, and follow the gallery's file, whoever changed it."""
         with self._lock:
             self.dismiss([key for key, held in self._held.items() if now() - held.arrived > self.seconds])
-            if (stamp := self.gallery.stamp()) == self._stamp:
+            stamp = stamp_of(self.gallery.path) if self.gallery.path.exists() else None
+            if stamp == self._stamp:
                 return
             self._stamp, model = stamp, self._model_id()
             try:
-                self._owners, self.problem = self.gallery.owners(), ""
-                index = self.gallery.index() if self._owners else None
+                index = self.gallery.index() if stamp and self.gallery.people() else None
+                self._owners = {entry.digest: entry.name for entry in index.passes} if index else {}
+                self.problem = ""
             except FastgaitError as error:
                 self._owners, self.problem, index = {}, str(error), None
             self._index, self._judge = index, Identifier(lambda: index) if index else None
@@ -158,8 +140,8 @@ class Review:
                 self._decide(held)
             self.version += 1
 
-    def _model_id(self) -> Any:
-        return self._index.header.get("model", {}).get("id") if self._index else None
+    def _model_id(self) -> str | None:
+        return model_id(self._index.header) if self._index else None
 
     def _describe(self, walk: Walk) -> Descriptions:
         return describe_walks([walk], self._index.model if self._index else None)
@@ -200,17 +182,20 @@ class Review:
 
     def people(self) -> list[dict[str, Any]]:
         """Everyone enrolled. `corrected` says whether a pass was rejected for them."""
-        names = self.gallery.people()
-        floors = self.gallery.index().header.get("floors", {}) if names else {}
+        if not (self.gallery.path.exists() and self.gallery.people()):
+            return []
+        index, own = self.gallery.index(), defaultdict[str, list[Pass]](list)
+        for entry in index.passes:
+            own[entry.name].append(entry)
         return [
             {
                 "name": name,
-                "passes": count,
-                "clips": [clip._asdict() for clip in self.gallery.clips(name)],
-                "missing_directions": self.gallery.missing_directions(name),
-                "corrected": name in floors,
+                "passes": len(passes),
+                "clips": [clip._asdict() for clip in clips_of(passes)],
+                "missing_directions": index.missing_directions(name),
+                "corrected": name in index.header.get("floors", {}),
             }
-            for name, count in names.items()
+            for name, passes in sorted(own.items())
         ]
 
     def picture(self, key: str) -> bytes:

@@ -21,6 +21,7 @@ from ..recognition.descriptions import Descriptions, describe
 from ..recognition.samples import Samples
 from ..settings import GALLERY_SETTINGS
 from ..store.gallery import GalleryFile, Pass
+from ..store.headers import GalleryHeader, model_id
 from ..store.trained import StoredModel, held_in
 from ..walks.walk import Walk
 
@@ -44,7 +45,7 @@ class Roster:
         self.path, self.file = path, file
         self.passes = list(file.passes) if file else []
         self.kept, self.added = list(range(len(self.passes))), list[NewPass]()
-        self.header: dict[str, Any] = dict(file.header) if file else {}
+        self.header = file.header.copy() if file else GalleryHeader()
         self._signatures: dict[str, list[str]] = {}
 
     @property
@@ -130,10 +131,8 @@ class Roster:
     @property
     def description_signature(self) -> str:
         """Equal for descriptions that were made in the same way."""
-        template, model = anyview.TEMPLATE.signature(GALLERY_SETTINGS), self.header.get("model", {})
-        return json.dumps(
-            [descriptions.VERSION, descriptions.QUALITIES, template, builtin().identity, model.get("id")]
-        )
+        template, model = anyview.TEMPLATE.signature(GALLERY_SETTINGS), model_id(self.header)
+        return json.dumps([descriptions.VERSION, descriptions.QUALITIES, template, builtin().identity, model])
 
     @property
     def is_described(self) -> bool:

@@ -13,6 +13,7 @@ from ..evaluation.splits import Labels
 from ..settings import PathLike
 from ..sources.datasets import Dataset, load_datasets, parse_dataset
 from .container import Reader
+from .headers import CacheHeader
 
 # Each table's columns: `str`, or a dtype.
 TABLES: dict[str, dict[str, type | str]] = {
@@ -30,6 +31,8 @@ TABLES: dict[str, dict[str, type | str]] = {
 
 
 class Cache(Reader):
+    header: CacheHeader
+
     def __init__(self, path: PathLike) -> None:
         path = Path(path)
         if not path.exists():

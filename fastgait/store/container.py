@@ -7,7 +7,7 @@ import io
 import json
 import math
 import zlib as standard_zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
@@ -104,7 +104,7 @@ class Reader:
                     f"{path} has format version {self.version}, newer than the "
                     f"{FORMAT_VERSIONS[kind]} that fastgait {__version__} reads. Upgrade fastgait."
                 )
-            self.header: dict[str, Any] = json.loads(attributes["header"])
+            self.header: Any = json.loads(attributes["header"])
 
     @cached_property
     def signatures(self) -> dict[str, str]:
@@ -296,7 +296,7 @@ class Writer:
 
 @contextmanager
 def writing(
-    path: Path, kind: str, header: dict[str, Any], old: Reader | None, copy: bool = False
+    path: Path, kind: str, header: Mapping[str, Any], old: Reader | None, copy: bool = False
 ) -> Iterator[Writer]:
     """Replace `path` with what the block writes, into an empty file or into a `copy` of the old one.
 
@@ -309,7 +309,7 @@ def writing(
 
 
 @contextmanager
-def new_file(stream: io.IOBase, kind: str, header: dict[str, Any], copy: bool = False) -> Iterator[Writer]:
+def new_file(stream: io.IOBase, kind: str, header: Mapping[str, Any], copy: bool = False) -> Iterator[Writer]:
     """In an empty stream, or in one that holds a `copy` of an earlier file."""
     with h5py.File(stream, "r+" if copy else "w", libver=("v110", "v110")) as file:
         # Otherwise HDF5's index cache grows with the number of templates.
@@ -318,7 +318,7 @@ def new_file(stream: io.IOBase, kind: str, header: dict[str, Any], copy: bool = 
         file.id.set_mdc_config(configuration)
         file.attrs["format"] = np.bytes_(f"fastgait-{kind}")
         file.attrs["format_version"] = FORMAT_VERSIONS[kind]
-        file.attrs["header"] = np.bytes_(json.dumps(header | {"fastgait": __version__}))
+        file.attrs["header"] = np.bytes_(json.dumps({**header, "fastgait": __version__}))
         file.require_group("templates")
         file.require_group("checksums")
         yield Writer(file)

@@ -12,6 +12,7 @@ from ..errors import FastgaitError
 from ..settings import GALLERY_SETTINGS, HEIGHT, WIDTH
 from ..walks.walk import Walk
 from .container import Packed, Reader, Writer
+from .headers import GalleryHeader
 
 # Each frame's fields, by the attribute of a `Walk` that they hold. A walk may lack the last three.
 _FRAME_FIELDS = {
@@ -55,6 +56,8 @@ class Pass(NamedTuple):
 
 class GalleryFile(Reader):
     """Open one with `migration.open_gallery`, which brings older formats up to date."""
+
+    header: GalleryHeader
 
     def __init__(self, path: Path, content: io.BytesIO | None = None) -> None:
         if not path.exists():

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..errors import FastgaitError
 from ..sources.clips import Label
@@ -20,6 +20,7 @@ from ..text import storable
 from .cache import TABLES, Cache
 from .container import Packed, writing
 from .files import beside, private
+from .headers import CacheHeader
 
 _COMMIT_SECONDS = 0.5
 _JOURNAL_VERSION = 2
@@ -103,6 +104,7 @@ class Journal:
         self._signatures = signatures
         self._old: Cache | None = None
         self._committed = time.monotonic()
+        self._began_empty = False
 
     def adopt(self, old: Cache | None, carried: Sequence[str]) -> None:
         """Point to what is still good in the old cache, and forget every source that lacks a template.
@@ -124,6 +126,9 @@ class Journal:
                    AND feature NOT IN (SELECT value FROM json_each(?2))))""",
             [len(self._signatures) - len(carried), json.dumps(carried)],
         )
+        self._began_empty = not self._run(
+            "SELECT 1 FROM sources UNION ALL SELECT 1 FROM clips UNION ALL SELECT 1 FROM notes"
+        ).fetchone()
 
     def _import(self, old: Cache) -> None:
         insert = self._database.executemany
@@ -170,6 +175,8 @@ class Journal:
             "INSERT OR IGNORE INTO seen VALUES (?, ?, FALSE, ?)", [name, inherited, storable(root)]
         ).rowcount:
             return False
+        if self._began_empty:
+            return True
         if self._run("SELECT 1 FROM sources WHERE name = ? AND stamp = ?", [name, stamp]).fetchone():
             return False
         for table, column in (("sources", "name"), ("clips", "source"), ("notes", "source")):
@@ -285,7 +292,7 @@ class Journal:
                  (SELECT 1 FROM templates WHERE digest = s.digest AND feature = ? AND pass = s.pass)"""
         return [feature for feature in self._signatures if self._run(gap, [feature]).fetchone()]
 
-    def write_cache(self, path: Path, header: dict[str, Any]) -> None:
+    def write_cache(self, path: Path, header: CacheHeader) -> None:
         with writing(path, "cache", header, self._old) as writer:
             for table, columns in TABLES.items():
                 widths = ", ".join(f"coalesce(max(length(CAST({name} AS BLOB))), 0)" for name in columns)

@@ -4,6 +4,7 @@ Format 1 kept templates alone, and format 2 went on holding such passes beside n
 """
 
 import io
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..settings import BACKGROUND, FRAME_RATE, GALLERY_SETTINGS
 from ..walks.facing import energy_faces_right
 from .container import FORMAT_VERSIONS, Packed, new_file, pack, unpack
 from .gallery import GalleryFile, GalleryWriter, Pass
+from .headers import GalleryHeader
 
 _OPPOSITES = {"mdi-right": "mdi-left", "mdi-left": "mdi-right"}
 
@@ -32,14 +34,16 @@ def open_gallery(path: Path) -> GalleryFile:
     return file
 
 
-def _header(old: dict[str, Any]) -> dict[str, Any]:
+def _header(old: Mapping[str, Any]) -> GalleryHeader:
     """The threshold of the gallery's own method becomes one of the naming rule, at version 0."""
     thresholds, own = dict(old.get("thresholds", {})), old.get("method", robust.METHOD.name)
     kept = thresholds.get(own, [None])[0]
     for method in (robust.METHOD, anyview.METHOD):
         thresholds.pop(method.name, None)
-    header = {key: value for key, value in old.items() if key not in ("fit", "method")}
-    return header | {"thresholds": thresholds, "naming": {"threshold": kept, "rule": 0}}
+    header = GalleryHeader(thresholds=thresholds, naming={"threshold": kept, "rule": 0})
+    if "model" in old:
+        header["model"] = old["model"]
+    return header
 
 
 def _converted(old: GalleryFile) -> io.BytesIO:

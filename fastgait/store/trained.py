@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 from ..errors import FastgaitError
 from .container import Reader, writing
 from .files import sole_writer
+from .headers import AboutModel
 
 
 class StoredModel(NamedTuple):
-    """`about` holds the method's name and version, and what it was fitted on."""
-
-    about: dict[str, Any]
+    about: AboutModel
     arrays: dict[str, NDArray[Any]]
 
 
@@ -37,7 +36,7 @@ def held_in(file: Reader) -> StoredModel:
     return StoredModel(about, arrays if "trust_" in arrays else _from_version_1(about, arrays))
 
 
-def _from_version_1(about: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+def _from_version_1(about: AboutModel, arrays: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """It has no cohort, and is trusted in full at the views that its labels name, or else at all."""
     strips, _, _, people = arrays["regressions_"].shape
     labelled = all(view.isdecimal() and int(view) < 360 for view in about["views"])
