@@ -1,5 +1,7 @@
 """The timings in results.json."""
 
+from contextlib import redirect_stdout
+
 from .results import record, tables
 
 _HEADER = ["Job", "Contender", "µs", "Notes"]
@@ -12,4 +14,5 @@ def update(races):
     for job, contenders in races.items():
         for name, (seconds, notes) in contenders.items():
             rows.append([job, name, 1e6 * seconds, dict(notes)])
-    record("timings", _HEADER, sorted(rows, key=lambda row: row[0]), source="pytest bench", show=False)
+    with redirect_stdout(None):
+        record("timings", _HEADER, sorted(rows, key=lambda row: row[0]), source="pytest bench")
