@@ -1,6 +1,6 @@
 """Fill the manual's tables from bench/results.json: python -m docs.make_tables
 
-A line `<!-- NAME -->` in a page is followed by the table of that name.
+A line `<!-- NAME -->` in a page is followed by the table of that name, from `excerpts` or else as recorded.
 """
 
 import re
@@ -8,13 +8,16 @@ from pathlib import Path
 
 from bench.results import tables
 
+from .excerpts import excerpts
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 MARKED = re.compile(r"^(<!-- ([\w-]+) -->\n)(?:\|.*\n)*", re.MULTILINE)
 
 
 def filled(text):
-    shown = tables()
+    recorded = tables()
+    shown = recorded | dict(excerpts(recorded))
     return MARKED.sub(lambda found: found[1] + shown[found[2]].markdown(), text)
 
 
