@@ -11,10 +11,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 
 import fastgait
-from fastgait import FastgaitError, evaluate, score
+from fastgait import FastgaitError, evaluate, kernels, score
 from fastgait.evaluation import tally
+from fastgait.matchers import packed
 
 from .benchmarks import made_up
 from .helpers import refusal, run
@@ -217,3 +219,30 @@ def test_latex_compiles_and_fits_one_column():
         ["pdflatex", "-halt-on-error", "t.tex"], capture_output=True, text=True, check=True
     ).stdout
     assert "Overfull \\hbox" not in log
+
+
+@pytest.mark.skipif(not kernels.can_pack(), reason="needs AVX2")
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("shape", [(1, 1), (7, 1), (64, 3)])
+def test_packed_vectors_keep_their_distances(metric, shape):
+    random, rows = np.random.default_rng(0), np.arange(550)
+    embeddings = random.normal(size=(len(rows), *shape)) * 10 ** random.uniform(-1, 1, (len(rows), 1, 1))
+    vectors = packed.PackedVectors(embeddings, metric, rows)
+    found = vectors.distances(vectors.prepared(rows[:251]), vectors.as_gallery(rows[251:]))
+    exact = np.mean([cdist(part[:251], part[251:], metric) for part in np.moveaxis(embeddings, 2, 0)], axis=0)
+    # As in float32, the root of a square that is nearly zero keeps half of its digits.
+    assert (
+        np.abs(found - exact).max() < 1e-3 * exact.max()
+        and np.median(np.abs(found - exact)) < 3e-5 * exact.max()
+    )
+
+
+@pytest.mark.skipif(not kernels.can_pack(), reason="needs AVX2")
+def test_a_large_evaluation_is_packed_and_gives_the_same_rates(monkeypatch):
+    arrays = made_up("ou-mvlp")[0]
+    plain = evaluate(arrays, "ou-mvlp").results[0]
+    monkeypatch.setattr(packed, "_WORTH_PACKING", 0)
+    monkeypatch.delattr(packed.Vectors, "distances")
+    rounded = evaluate(arrays, "ou-mvlp").results[0]
+    assert rounded.cmc == pytest.approx(plain.cmc, abs=0.05)
+    assert rounded.equal_error_rate == pytest.approx(plain.equal_error_rate, abs=0.05)

@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from ..errors import FastgaitError
 from ..evaluation.splits import Mask, Rows, Split
 from ..evaluation.tally import Trial
-from ..matchers.plain import Metric, Vectors, usual_size
+from ..matchers.packed import vectors_for
+from ..matchers.plain import Metric, usual_size
 from ..settings import PathLike
 from ..sources.datasets import Dataset
 from .embedding_labels import LABEL_KEYS, labelled, named_array
@@ -122,7 +123,10 @@ class Embeddings:
         if self.is_matrix:
             yield from (self._looked_up(split, asked, gallery.rows) for gallery in split.galleries)
             return
-        vectors = Vectors(self._in_range(), self.metric, np.union1d(asked, self.rows[split.enrolled]))
+        pairs = sum(int(split.asked(gallery).sum()) * len(gallery.rows) for gallery in split.galleries)
+        vectors = vectors_for(
+            self._in_range(), self.metric, np.union1d(asked, self.rows[split.enrolled]), pairs
+        )
         probes = vectors.prepared(asked)
         for gallery in split.galleries:
             entries = vectors.as_gallery(self.rows[gallery.rows])

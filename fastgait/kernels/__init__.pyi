@@ -3,6 +3,11 @@ from .cadence import gait_cycle as gait_cycle
 from .components import label_masks as label_masks
 from .cutout import cut_out as cut_out
 from .differences import absolute_differences as absolute_differences
+from .distances import can_pack as can_pack
+from .distances import in_panels as in_panels
+from .distances import pack as pack
+from .distances import packed_length as packed_length
+from .distances import summed_distances as summed_distances
 from .drawing import draw_rings as draw_rings
 from .edges import edge_channels as edge_channels
 from .edges import edge_histograms as edge_histograms

@@ -15,9 +15,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _FEATURES = getattr(config, "CPU_FEATURES", None)
-LANES = (
-    16 if "+avx512f" in (binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES) else 8
-)
+if _FEATURES is None:
+    _FEATURES = binding.get_host_cpu_features().flatten()
+LANES = 16 if "+avx512f" in _FEATURES else 8
+if LANES == 16:
+    HAS_PAIR_PRODUCTS = "+avx512bw" in _FEATURES
+else:
+    # Numba can turn AVX off, and a CPU that is named implies its features.
+    _IS_HASWELL = getattr(config, "CPU_NAME", None) == "haswell" and not _FEATURES
+    HAS_PAIR_PRODUCTS = _IS_HASWELL or ("+avx2" in _FEATURES and bool(getattr(config, "ENABLE_AVX", True)))
 PICKED = 8  # the items that `store_picked` writes, on every CPU
 Vector = Any  # exists inside compiled code only
 
@@ -35,6 +41,7 @@ class _VectorType(types.Type):
 
 
 _floats, _flags = _VectorType("floats", _FLOATS), _VectorType("flags", _FLAGS)
+_ints = _VectorType("ints", _INTS)
 
 
 @register_model(_VectorType)
@@ -194,6 +201,29 @@ def is_minus_zero(typing: Any, vector: Any) -> Any:
         _flags(vector),
         lambda builder, a: builder.icmp_signed("==", builder.bitcast(a, _INTS), _INTS([-(1 << 31)] * LANES)),
     )
+
+
+@intrinsic
+def no_products(typing: Any) -> Any:
+    """Zeros, for `add_pair_products` to start from."""
+    return _on_vectors(_ints(), lambda builder: _INTS(None))
+
+
+@intrinsic
+def add_pair_products(typing: Any, totals: Any, first: Any, second: Any) -> Any:
+    """Read each lane's bits as two int16, and add both products to its total. Needs HAS_PAIR_PRODUCTS."""
+    name = "llvm.x86.avx512.pmaddw.d.512" if LANES == 16 else "llvm.x86.avx2.pmadd.wd"
+
+    def emit(builder: Any, so_far: Any, *factors: Any) -> Any:
+        pairs = [builder.bitcast(factor, ir.VectorType(ir.IntType(16), 2 * LANES)) for factor in factors]
+        return builder.add(so_far, _call(builder, name, _INTS, *pairs))
+
+    return _on_vectors(_ints(totals, first, second), emit)
+
+
+@intrinsic
+def to_floats(typing: Any, totals: Any) -> Any:
+    return _on_vectors(_floats(totals), lambda builder, a: builder.sitofp(a, _FLOATS))
 
 
 def _reorder(first: list[int], second: list[int]) -> Callable[..., Any]:

@@ -30,31 +30,36 @@ class Vectors:
         """
         some = embeddings[rows[:: len(rows) // 64 + 1]].astype(float)
         self._embeddings, self._metric = embeddings, metric
-        self._centre = np.median(some, axis=0) if metric == "euclidean" else np.zeros(some.shape[1:])
-        self._scale = 2.0 ** np.round(np.log2(usual_size(np.abs(some - self._centre).max(axis=(1, 2)))))
+        centre = np.median(some, axis=0) if metric == "euclidean" else np.zeros(some.shape[1:])
+        self._scale = float(2.0 ** np.round(np.log2(usual_size(np.abs(some - centre).max(axis=(1, 2))))))
+        self._centre = centre.astype(np.result_type(embeddings, np.float32))
+        # From a sum over the parts, to their mean in the user's units.
+        self._to_mean = (self._scale if metric == "euclidean" else 1) / embeddings.shape[2]
 
     def prepared(self, rows: Rows) -> Floats:
-        """Shape (parts, rows, C + 2)."""
+        """Shape (parts, rows, numbers)."""
         _, length, parts = self._embeddings.shape
-        out = np.empty((parts, len(rows), length + 2), np.float32)
-        centre = self._centre.astype(np.result_type(self._embeddings, np.float32))
+        out = np.empty((parts, len(rows), self._stored_length(length)), np.float32)
 
         def prepare(start: int) -> None:
-            block, into = (
-                self._embeddings[rows[start : start + _ROWS_AT_ONCE]] - centre,
-                out[:, start : start + _ROWS_AT_ONCE],
-            )
-            block /= float(self._scale)
-            vectors = into[:, :, :-2]
-            vectors[:] = block.transpose(2, 0, 1)
-            into[:, :, -2], into[:, :, -1] = np.einsum("pnc,pnc->pn", vectors, vectors), 1
-            if self._metric == "cosine":
-                vectors /= np.maximum(np.sqrt(into[:, :, -2:-1]), 1e-20)
+            block = self._embeddings[rows[start : start + _ROWS_AT_ONCE]] - self._centre
+            block /= self._scale
+            self._store(block.transpose(2, 0, 1), out[:, start : start + _ROWS_AT_ONCE])
 
         side_by_side(prepare, range(0, len(rows), _ROWS_AT_ONCE))
         return out
 
-    def as_gallery(self, rows: Rows) -> Floats:
+    def _stored_length(self, length: int) -> int:
+        return length + 2
+
+    def _store(self, centred: Floats, into: Floats) -> None:
+        vectors = into[:, :, :-2]
+        vectors[:] = centred
+        into[:, :, -2], into[:, :, -1] = np.einsum("pnc,pnc->pn", vectors, vectors), 1
+        if self._metric == "cosine":
+            vectors /= np.maximum(np.sqrt(into[:, :, -2:-1]), 1e-20)
+
+    def as_gallery(self, rows: Rows) -> Any:
         out = self.prepared(rows)
         if self._metric == "cosine":
             out[:, :, :-2] *= -1
@@ -64,7 +69,7 @@ class Vectors:
             out[:, :, -2:] = out[:, :, :-3:-1].copy()
         return out
 
-    def distances(self, probes: Floats, gallery: Floats) -> Floats:
+    def distances(self, probes: Floats, gallery: Any) -> Floats:
         """Between what `prepared` and `as_gallery` gave."""
         out = np.empty((probes.shape[1], gallery.shape[1]), np.float32)
 
@@ -73,7 +78,7 @@ class Vectors:
             for first, second in zip(probes[:, tile[0]], gallery[:, tile[1]], strict=True):
                 np.matmul(first, second.T, out=part)
                 total += np.sqrt(np.abs(part, out=part), out=part) if self._metric == "euclidean" else part
-            out[tile] = total * float((self._scale if self._metric == "euclidean" else 1) / len(probes))
+            out[tile] = total * self._to_mean
 
         side_by_side(fill, product(_even_slices(len(out), 2), _even_slices(out.shape[1], 1)))
         return out
