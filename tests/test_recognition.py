@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 
 from fastgait.evaluation import metrics
 from fastgait.matchers import strips
-from fastgait.matchers.algebra import class_means
+from fastgait.matchers.algebra import class_means, contrasts, from_contrasts
 from fastgait.matchers.direct import Direct
 from fastgait.matchers.gabor import CommonVectors
 from fastgait.matchers.locality import Locality
@@ -213,3 +213,10 @@ def test_intervals_and_tests_treat_a_subject_as_one_observation():
     assert metrics.interval(hits.repeat(5), np.arange(100).repeat(5)) == pytest.approx((low, high))
     assert metrics.paired_p_value(np.ones(30), np.arange(6).repeat(5)) == pytest.approx(2 / 2**6, abs=0.006)
     assert metrics.paired_p_value(np.zeros(30), np.arange(30)) == 1
+
+
+@pytest.mark.parametrize("labels", [[0], [0, 1, 2], [2, 0, 1, 0, 2, 2, 0, 3, 2]])
+def test_rows_come_back_from_their_means_and_contrasts(labels):
+    labels, rows = np.array(labels), np.random.default_rng(0).normal(size=(len(labels), 5))
+    means, gaps = class_means(rows, labels), contrasts(rows, labels)
+    np.testing.assert_allclose(from_contrasts(means, gaps, labels), rows)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..matchers.algebra import Floats, nearest_per_label
-from ..threads import cores
+from ..threads import cores, side_by_side
 from . import metrics
 from .splits import Gallery, Mask, Rows, Split, Texts
 
@@ -25,16 +25,23 @@ class Trial:
     """One gallery's entries, which are its walks or its people.
 
     compare: from positions among the split's usable probes, to their distances from every entry.
+    probes_per_thread: if given, several threads may call `compare` at once, with so many probes each.
     """
 
     owners: Texts
     compare: Callable[[Rows], Floats]
+    probes_per_thread: int | None = None
+
+
+def _asked(split: Split, gallery: Gallery) -> tuple[Rows, Rows]:
+    """The usable probes that this gallery is asked about, and each probe's place among the usable."""
+    usable = split.labels.usable[split.probes]
+    return np.flatnonzero(split.asked(gallery) & usable), np.cumsum(usable) - 1
 
 
 def blocks(split: Split, gallery: Gallery, trial: Trial) -> Iterator[tuple[Rows, Floats]]:
     """Positions among the split's probes, and their distances."""
-    usable = split.labels.usable[split.probes]
-    asked, among_usable = np.flatnonzero(split.asked(gallery) & usable), np.cumsum(usable) - 1
+    asked, among_usable = _asked(split, gallery)
     for block in np.array_split(asked, len(asked) * len(trial.owners) // _PAIRS_COMPARED + 1):
         if block.size:
             yield block, trial.compare(among_usable[block])
@@ -53,11 +60,27 @@ class Tally:
         self._sampling = int(self.counted().sum()) * people // MOST_IMPOSTORS + 1
         with ThreadPoolExecutor(min(cores(), 8)) as pool:
             for index, trial in enumerate(trials):
+                if trial.probes_per_thread:
+                    self._rank_side_by_side(index, trial, trial.probes_per_thread)
+                    continue
                 entries = _Entries(trial.owners)
                 for probes, distances in blocks(split, split.galleries[index], trial):
                     count = min(distances.size // _PAIRS_RANKED + 1, len(probes))
                     parts = np.array_split(probes, count), np.array_split(distances, count)
                     list(pool.map(partial(self._rank, index, entries), *parts))
+
+    def _rank_side_by_side(self, index: int, trial: Trial, size: int) -> None:
+        """Each thread ranks its own distances while they are in the cache, and waits for no other."""
+        entries, (asked, among_usable) = (
+            _Entries(trial.owners),
+            _asked(self.split, self.split.galleries[index]),
+        )
+
+        def rank(start: int) -> None:
+            probes = asked[start : start + size]
+            self._rank(index, entries, probes, trial.compare(among_usable[probes]))
+
+        side_by_side(rank, range(0, len(asked), size))
 
     def _rank(self, index: int, entries: "_Entries", probes: Rows, distances: Floats) -> None:
         split, rows, others = self.split, np.arange(len(probes))[:, None], distances.copy()

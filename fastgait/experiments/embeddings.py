@@ -137,7 +137,7 @@ class Embeddings:
                     probes[:, picked[0] : picked[-1] + 1] if whole else probes[:, picked], entries
                 )
 
-            yield Trial(self.labels.subjects[gallery.rows], compare)
+            yield Trial(self.labels.subjects[gallery.rows], compare, vectors.probes_per_thread)
 
     def _in_range(self) -> NDArray[Any]:
         """Shape (N, C, parts). A row that is scaled keeps its direction, and stays the farthest of all."""

@@ -26,6 +26,7 @@ from ..tables import as_csv
 from . import embedding_checks
 from .embedding_files import Models, files, models, runs_of, unused
 from .embeddings import Embeddings, Given
+from .memory import keep_freed_memory
 
 _HELD_FILES = 2  # more are read again when their arrays are asked for, so that memory does not grow with them
 
@@ -209,6 +210,7 @@ def evaluate(
     Example:
         scores = fastgait.evaluate("mine.npz", "casia-b", against="baseline.npz")
     """
+    keep_freed_memory()
     rows, cached = models(embeddings, name), [methods] if isinstance(methods, str) else list(methods)
     if model is not None:
         cached.append("anyview")

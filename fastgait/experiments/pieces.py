@@ -1,15 +1,13 @@
 """A worker's task: some sources to read, or clips already read, and the work to do on each clip."""
 
-import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-import numpy as np
-
 from ..errors import UnreadableError
 from ..sources.clips import Clip
 from ..sources.discover import clips_from
+from .memory import keep_freed_memory
 
 Result = TypeVar("Result")
 
@@ -22,7 +20,7 @@ class Piece(NamedTuple):
 
 def work_on(work: Callable[[Clip, Path], Result], pieces: list[Piece]) -> list[tuple[list[Result], str]]:
     """For each piece, its clips' results, and why it could not be read to its end."""
-    _keep_freed_memory()
+    keep_freed_memory()
     done = []
     for piece in pieces:
         results, why_unreadable = [], ""
@@ -34,13 +32,3 @@ def work_on(work: Callable[[Clip, Path], Result], pieces: list[Piece]) -> list[t
             why_unreadable = str(error)
         done.append((results, why_unreadable))
     return done
-
-
-@functools.cache
-def _keep_freed_memory() -> None:
-    """Once it has freed one large block, glibc keeps smaller ones for reuse.
-
-    Until then it returns each kernel's working space to the system, and faulting that back in costs a fifth
-    of a build from PNGs.
-    """
-    np.empty(30 << 20, np.uint8)

@@ -1,6 +1,7 @@
 """Score methods and run sweeps. Both read the cache alone."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
+
+from numpy.typing import NDArray
 
 from ..errors import FastgaitError
 from ..evaluation import summary
@@ -17,17 +20,21 @@ from ..evaluation.results import Scores, Sweep, TableName
 from ..evaluation.splits import Split, split
 from ..evaluation.tally import Tally, Trial
 from ..matchers.algebra import Floats, Rows
+from ..matchers.subspace import Subspace
+from ..matchers.weighted import Weighted
 from ..methods import anyview, flow, prw_gei
 from ..methods.method import Method
 from ..methods.published import departures
 from ..methods.registry import METHODS
 from ..recognition.recogniser import Match
+from ..recognition.samples import ReadTemplates
 from ..settings import DEFAULT_CACHE, PathLike, Settings
 from ..store.cache import Cache
 from ..text import counted
 from ..threads import side_by_side
 from . import sweeps
 from .experiment import Experiment
+from .memory import keep_freed_memory
 from .training import Model, load_model, require_templates
 
 # With more walks, one method's products fill the cores, and a second would double the memory.
@@ -81,10 +88,11 @@ class Study:
         groups = _sharing_parts(chosen)
         if len(groups) == 1 or len(experiment.rows) > _WALKS_SIDE_BY_SIDE:
             return self._tallied(experiment, chosen)
-        # The costliest methods are listed last, and should start first.
+        keep_freed_memory()
+        read = _reading_once(experiment.cache.templates, groups)
         found = side_by_side(
-            lambda group: list(self._tallied(experiment.reading(experiment.cache.templates), group)),
-            groups[::-1],
+            lambda group: list(self._tallied(experiment.reading(read), group)),
+            sorted(groups, key=_is_slow)[::-1],
             _METHODS_AT_ONCE,
         )
         by_name = dict(chain.from_iterable(found))
@@ -146,6 +154,28 @@ def _sharing_parts(methods: list[Method]) -> list[list[Method]]:
         joined = [group for group in groups if any(set(other.parts) & set(method.parts) for other in group)]
         groups = [*(group for group in groups if group not in joined), [*chain(*joined), method]]
     return groups
+
+
+def _is_slow(group: list[Method]) -> bool:
+    """Slow groups start first, so that the cores finish together. The last listed are the slowest."""
+    parts = {part for method in group for part in method.parts}
+    return len(parts) > 1 or not isinstance(parts.pop().matcher, Subspace | Weighted)
+
+
+def _reading_once(read: ReadTemplates, groups: list[list[Method]]) -> ReadTemplates:
+    """The same as `read`, but it keeps the templates that several groups match."""
+    users = Counter(name for group in groups for name in {n for method in group for n in method.matched})
+    kept: dict[tuple[str, bytes], NDArray[Any]] = {}
+
+    def read_once(name: str, rows: Rows) -> NDArray[Any]:
+        if users[name] < 2:
+            return read(name, rows)
+        key = name, rows.tobytes()
+        if key not in kept:
+            kept[key] = read(name, rows)
+        return kept[key]
+
+    return read_once
 
 
 @dataclass

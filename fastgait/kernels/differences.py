@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .arrays import readable, require
 from .jit import kernel
+from .simd import COMPARED, byte_differences
 
 _BYTES_AT_ONCE = 1 << 18  # of the gallery, so that they stay in a core's own cache
 
@@ -26,12 +27,14 @@ def absolute_differences(probes: NDArray[np.uint8], gallery: NDArray[np.uint8]) 
 def _add_differences(
     probes: NDArray[np.uint8], gallery: NDArray[np.uint8], size: int, block: int, out: NDArray[np.float32]
 ) -> None:
+    whole = size - size % COMPARED
     for first in range(0, out.shape[1], block):
         for row in range(len(out)):
             probe = probes[row * size :]
             for column in range(first, min(first + block, out.shape[1])):
-                entry, total = gallery[column * size :], np.int32(0)
-                # In 32 bits throughout, LLVM makes one instruction of this for each vector.
-                for pixel in range(size):
-                    total = np.int32(total + abs(np.int32(np.int32(probe[pixel]) - np.int32(entry[pixel]))))
+                entry, total = gallery[column * size :], 0
+                for pixel in range(0, whole, COMPARED):
+                    total += byte_differences(probe, pixel, entry, pixel)
+                for pixel in range(whole, size):
+                    total += abs(int(np.int32(probe[np.uint64(pixel)]) - np.int32(entry[np.uint64(pixel)])))
                 out[row, column] = total

@@ -25,6 +25,7 @@ else:
     _IS_HASWELL = getattr(config, "CPU_NAME", None) == "haswell" and not _FEATURES
     HAS_PAIR_PRODUCTS = _IS_HASWELL or ("+avx2" in _FEATURES and bool(getattr(config, "ENABLE_AVX", True)))
 PICKED = 8  # the items that `store_picked` writes, on every CPU
+COMPARED = 256  # the bytes that `byte_differences` reads
 Vector = Any  # exists inside compiled code only
 
 _I1, _I8, _I32, _I64, _BITS = (ir.IntType(bits) for bits in (1, 8, 32, 64, LANES))
@@ -392,6 +393,25 @@ def bits_above(typing: Any, array: Any, index: Any, level: Any) -> Any:
         return builder.bitcast(builder.icmp_unsigned(">", block, limit), _I64)
 
     return types.int64(array, index, level), lower
+
+
+@intrinsic
+def byte_differences(typing: Any, first: Any, index: Any, second: Any, other_index: Any) -> Any:
+    """The sum of the absolute differences between COMPARED bytes of two arrays."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        stored, wide = ir.VectorType(_I8, COMPARED), ir.VectorType(_I32, COMPARED)
+        a, b = (
+            builder.zext(
+                builder.load(_address(context, builder, signature, values, stored, place), align=1), wide
+            )
+            for place in (0, 2)
+        )
+        # LLVM makes one instruction of this for each register of bytes.
+        gaps = _call(builder, f"llvm.abs.v{COMPARED}i32", wide, builder.sub(a, b), _I1(0))
+        return _call(builder, f"llvm.vector.reduce.add.v{COMPARED}i32", _I32, gaps)
+
+    return types.int32(first, index, second, other_index), lower
 
 
 @intrinsic

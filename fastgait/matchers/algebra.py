@@ -52,6 +52,21 @@ def contrasts(rows: Floats, labels: Classes) -> Floats:
     return out
 
 
+def from_contrasts(means: Floats, gaps: Floats, labels: Classes) -> Floats:
+    """The rows that have these `class_means` and `contrasts`."""
+    counts = np.bincount(labels)
+    order, first = np.argsort(labels, kind="stable"), np.cumsum(counts) - counts
+    rows, means, end = np.empty((len(labels), means.shape[1]), means.dtype), means.copy(), len(gaps)
+    # Members are taken out of their class's mean, the last one first.
+    for member in range(counts.max() - 1, 0, -1):
+        larger = np.flatnonzero(counts > member)
+        gap, end = gaps[end - len(larger) : end] * ((member + 1) / member) ** 0.5, end - len(larger)
+        means[larger] -= gap / (member + 1)
+        rows[order[first[larger] + member]] = means[larger] + gap
+    rows[order[first]] = means
+    return rows
+
+
 def euclidean(a: Floats, b: Floats) -> Floats:
     """The distance from each row of `a` to each row of `b`."""
     squares = a @ (-2 * b).T

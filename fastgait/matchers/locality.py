@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .algebra import Floats, class_means, euclidean, in_blocks
+from .algebra import Floats, class_means, contrasts, euclidean, in_blocks
 from .matcher import Matcher, Training, fitted_rows
 
 _MOST_PEOPLE, _MOST_WALKS = 500, 2000
@@ -29,10 +29,16 @@ class Locality(Matcher):
         )
 
         def scatter(images: Floats) -> Floats:
-            rows = images.reshape(len(images), height, -1).swapaxes(0, 1).reshape(height, -1)
+            rows = (
+                images.reshape(len(images), height, flat.shape[1] // height)
+                .swapaxes(0, 1)
+                .reshape(height, -1)
+            )
             return (rows @ rows.T).astype(float)
 
-        within, total = scatter(flat - class_means(flat, people)[people]), scatter(flat - flat.mean(axis=0))
+        means, counts = class_means(flat, people), np.bincount(people).astype(np.float32)
+        within = scatter(contrasts(flat, people))
+        total = within + scatter((means - counts @ means / len(flat)) * np.sqrt(counts)[:, None])
         within += (1e-3 * np.trace(within) / height + 1) * np.eye(height)
         whitening = np.linalg.inv(np.linalg.cholesky(within)).T
         self.axes_ = (

@@ -32,6 +32,8 @@ class _Panels:
 class PackedVectors(Vectors):
     """Rounded to 16-bit integers, which moves a distance by about 1e-5 of the vectors' lengths."""
 
+    probes_per_thread = _PROBES_AT_ONCE
+
     def _stored_length(self, length: int) -> int:
         return kernels.packed_length(length)
 
@@ -49,5 +51,8 @@ class PackedVectors(Vectors):
             sums = kernels.summed_distances(probes[:, rows], gallery.packed, self._metric == "euclidean")
             np.multiply(sums[:, : gallery.count], self._to_mean, out=out[rows])
 
-        side_by_side(fill, range(0, len(out), _PROBES_AT_ONCE))
+        if len(out) <= _PROBES_AT_ONCE:
+            fill(0)
+        else:
+            side_by_side(fill, range(0, len(out), _PROBES_AT_ONCE))
         return out

@@ -23,6 +23,8 @@ class Vectors:
     Each is stored with its squared length and a 1, so that one product gives squared distances.
     """
 
+    probes_per_thread: int | None = None  # none, as `distances` shares out its own work
+
     def __init__(self, embeddings: NDArray[Any], metric: Metric, rows: Rows) -> None:
         """About the middle of the `rows` in use, squared lengths are small and lose fewer digits.
 

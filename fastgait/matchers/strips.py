@@ -4,6 +4,7 @@ A bag or a coat spoils some strips. Their cosine distances cannot grow past 2, a
 a few close strips outweigh many middling ones, so spoiled strips cannot veto the rest.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,7 +13,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .algebra import Floats, class_means, contrasts, in_blocks, leading_eigenvectors, sharpener, unit
+from .algebra import (
+    Floats,
+    class_means,
+    contrasts,
+    from_contrasts,
+    in_blocks,
+    leading_eigenvectors,
+    sharpener,
+    unit,
+)
 from .matcher import Matcher, Training, fitted_rows
 
 # Fitting on more gains little and costs the cube; everyone is still matched.
@@ -68,10 +78,16 @@ class Strips(Matcher):
         self.strips_ = np.clip(np.column_stack([tops, tops + self.rows]), 0, height)
         self.spans_ = np.searchsorted(self.pixels_, self.strips_ * row)
         self.row_size_ = np.array(row)
-        axes = self._discriminants(np.concatenate(rows), len(rows[0]), repeats)
+        people = len(rows[0])
+        axes, projected = zip(*self._discriminants(np.concatenate(rows), people, repeats), strict=True)
         self.widths_ = np.array([part.shape[1] for part in axes])
         self.axes_ = np.concatenate([part.reshape(-1) for part in axes], dtype=np.float32)
-        self._embedded = self._rows(templates, walks) if whole else None
+        self._embedded: Floats | None = None
+        if whole:
+            known = np.hstack([part[: len(walks)] for part in projected])
+            self._embedded = self._with_plain(
+                from_contrasts(known[:people], known[people:], labels), templates
+            )
         return self
 
     def training_embedding(self) -> Floats | None:
@@ -86,12 +102,13 @@ class Strips(Matcher):
             cells.reshape(len(block), -1).take(self.pixels_, 1, pixels[first : first + _CACHED_ROWS], "clip")
         return pixels
 
-    def _discriminants(self, rows: Floats, people: int, repeats: int) -> list[Floats]:
-        """Each strip's shrinkage LDA. `rows` hold the people's means, then the scatter of `repeats` walks.
+    def _discriminants(self, rows: Floats, people: int, repeats: int) -> Iterator[tuple[Floats, Floats]]:
+        """Each strip's shrinkage LDA, and the `rows` on its axes.
 
-        It is solved among the pixels or among the rows, whichever are fewer.
+        They hold the people's means, then the scatter of `repeats` walks. It is solved among the pixels or
+        among the rows, whichever are fewer.
         """
-        cuts, found = np.unique(self.spans_).tolist(), []
+        cuts = np.unique(self.spans_).tolist()
         products: dict[tuple[int, int], Floats] = {}
         for start, end in self.spans_.tolist():
             strip = rows[:, start:end]
@@ -105,16 +122,18 @@ class Strips(Matcher):
                 gram = sum(products.values(), np.zeros((len(rows),) * 2, np.float32))
                 pulls = -self._shrunk_solution(gram[people:, people:], gram[people:, :people], repeats)
                 mix = self._levelled(gram[:people, :people] + gram[:people, people:] @ pulls)
-                found.append(strip.T @ np.concatenate([mix, pulls @ mix]))
+                shares = np.concatenate([mix, pulls @ mix])
+                yield strip.T @ shares, gram @ shares
             else:
                 means, scatter = strip[:people], strip[people:]
                 pulled = self._shrunk_solution(scatter.T @ scatter, means.T, repeats)
-                found.append(pulled @ self._levelled(means @ pulled))
-        return found
+                axes = pulled @ self._levelled(means @ pulled)
+                yield axes, strip @ axes
 
     def _shrunk_solution(self, scatter: Floats, right: Floats, repeats: int) -> Floats:
-        scatter[np.diag_indices_from(scatter)] += self.shrinkage * np.trace(scatter) / max(repeats, 1) or 1
-        return np.linalg.solve(scatter, right)
+        shrunk = scatter.astype(np.float64)
+        shrunk[np.diag_indices_from(shrunk)] += self.shrinkage * np.trace(scatter) / max(repeats, 1) or 1
+        return np.linalg.solve(shrunk, right).astype(np.float32)
 
     def _levelled(self, between: Floats) -> Floats:
         values, vectors = leading_eigenvectors(between, min(len(between) - 1, _MOST_DIRECTIONS))
@@ -122,20 +141,23 @@ class Strips(Matcher):
 
     def embed(self, templates: NDArray[Any]) -> Floats:
         blocks = in_blocks(templates, _ROWS_AT_ONCE)
-        return np.concatenate([self._rows(block, self._centred(block)) for block in blocks])
+        return np.concatenate([self._with_plain(self._projected(self._centred(b)), b) for b in blocks])
 
     def _centred(self, templates: NDArray[Any]) -> Floats:
         pixels = self._pixels(templates)
         pixels -= self.mean_
         return pixels
 
-    def _rows(self, templates: NDArray[Any], centred: Floats) -> Floats:
-        """Each strip's LDA space, then the template itself if the plain cosine needs it."""
-        learned = int(self.widths_.sum())
-        plain = int(np.prod(templates.shape[1:])) if self.plain_share_ else 0
-        rows, used, column = np.empty((len(templates), learned + plain), np.float32), 0, 0
-        if plain:
-            rows[:, learned:] = templates.reshape(len(templates), plain)
+    def _with_plain(self, rows: Floats, templates: NDArray[Any]) -> Floats:
+        """The template itself follows, if the plain cosine needs it."""
+        if not self.plain_share_:
+            return rows
+        flat = templates.reshape(len(templates), math.prod(templates.shape[1:]))
+        return np.concatenate([rows, flat], axis=1, dtype=np.float32)
+
+    def _projected(self, centred: Floats) -> Floats:
+        """Each strip's LDA space."""
+        rows, used, column = np.empty((len(centred), int(self.widths_.sum())), np.float32), 0, 0
         for (a, b), width in zip(self.spans_.tolist(), self.widths_.tolist(), strict=True):
             axes = self.axes_[used : used + (b - a) * width].reshape(b - a, width)
             rows[:, column : column + width] = centred[:, a:b] @ axes
