@@ -45,7 +45,8 @@ def mixed(tmp_path_factory):
 
     write_files(root, {"001.tar.gz": tar_of(files(1)), "002.tar.gz": tar_of(files(2)), "003.tar.gz": b"cut"})
     write_files(root, files(4) | files(5) | {"005/nm-03/090/090.pkl": b"not a pickle"})
-    write_files(root, {"zipped/more.zip": zip_of(files(6))})
+    zipped = zip_of({"006.tar.gz": tar_of(files(6))} | files(7))
+    write_files(root, {"zipped/more.zip": zipped})
     return root
 
 
@@ -68,21 +69,21 @@ def pickles_in(folder):
 def test_processes_build_and_export_what_one_thread_does(mixed, started, tmp_path):
     alone = build_cache(mixed, tmp_path / "1.h5", methods="gei", jobs=1)
     export(mixed, tmp_path / "1", jobs=1)
-    assert not started and alone.sequences == 11 and len(alone.unreadable) == 2
+    assert not started and alone.sequences == 13 and len(alone.unreadable) == 2
     shared = build_cache(mixed, tmp_path / "2.h5", methods="gei", jobs=2)
     assert started and shared.unreadable == alone.unreadable
     assert contents(tmp_path / "1.h5") == contents(tmp_path / "2.h5")
-    assert export(mixed, tmp_path / "2", jobs=2).written == 10
+    assert export(mixed, tmp_path / "2", jobs=2).written == 12
     assert pickles_in(tmp_path / "1") == pickles_in(tmp_path / "2")
     assert not list(tmp_path.glob("2/.*drafts"))
 
 
 def test_a_small_job_or_a_users_own_function_starts_no_process(mixed, tmp_path, monkeypatch):
     monkeypatch.setattr(workers, "Process", None)
-    assert build_cache(mixed, tmp_path / "1.h5", methods="gei", jobs=2).computed == 11
+    assert build_cache(mixed, tmp_path / "1.h5", methods="gei", jobs=2).computed == 13
     monkeypatch.setattr(sharing, "CLIPS_FOR_PROCESSES", 1)
     own = build_cache(mixed, tmp_path / "2.h5", methods="gei", jobs=2, segmenter=lambda frame: frame)
-    assert own.computed == 11
+    assert own.computed == 13
 
 
 def test_a_folders_parts_hold_its_sources_in_order(mixed):
@@ -130,7 +131,7 @@ def test_no_worker_outlives_a_stopped_script(stop, mixed, tmp_path):
     deadline = time.monotonic() + 10
     while any(map(is_running, children)):
         assert time.monotonic() < deadline
-    assert build_cache(mixed, tmp_path / "c.h5", methods="gei", jobs=1).sequences == 11
+    assert build_cache(mixed, tmp_path / "c.h5", methods="gei", jobs=1).sequences == 13
 
 
 def is_child(process, parent):

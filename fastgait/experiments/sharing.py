@@ -136,10 +136,10 @@ def shared_out(
 
 
 def _is_sent_whole(source: Source, plan: Plan, workers: Pool, clips_left: float) -> bool:
-    if plan.is_opened(source) or not (source.on_disk and workers.sees_files and workers.is_far):
+    if plan.is_opened(source) or not (workers.sees_files and workers.is_far):
         return False
     if not source.is_archive:
-        return True
+        return source.on_disk
     # The other workers need enough to do while one has the archive.
     return source.size <= _LARGEST_ARCHIVE_SENT and clips_left >= _clips_in(source) * (workers.jobs - 1)
 

@@ -48,6 +48,26 @@ class Member(NamedTuple):
     stamp: str = ""
 
 
+class _ZipFileReader:
+    """Reads one file of an open zip. The zip cannot be sent to a worker, so the file's bytes are."""
+
+    def __init__(self, archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> None:
+        self._archive, self._entry = archive, entry
+
+    def __call__(self) -> bytes:
+        return self._archive.read(self._entry)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            return partial, (bytes, self())
+        except READ_ERRORS as error:
+            return partial, (_damaged, str(error))
+
+
+def _damaged(cause: str) -> bytes:
+    raise zipfile.BadZipFile(cause)
+
+
 def zip_members(archive: zipfile.ZipFile, packed_size: int) -> list[Member]:
     entries = archive.infolist()
     if any(entry.flag_bits & _ENCRYPTED for entry in entries):
@@ -63,7 +83,7 @@ def zip_members(archive: zipfile.ZipFile, packed_size: int) -> list[Member]:
                 posixpath.dirname(path), archive.read(entry).decode(errors="replace")
             )
         else:
-            read = None if entry.is_dir() else partial(archive.read, entry)
+            read = None if entry.is_dir() else _ZipFileReader(archive, entry)
             members[path] = Member(path, entry.file_size, read, 0, f"{entry.CRC}")
     return _with_links(members, links)
 
