@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import tarfile
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from fastgait.methods.registry import METHODS
 from fastgait.recognition.recogniser import Recogniser
 from fastgait.recognition.samples import Samples
 from fastgait.simulation import Walker
-from tests.helpers import COMMAND, film, scene, write_video
+from tests.helpers import COMMAND, film, scene, tar_of, write_video
 
 from . import inputs, peer_score
 from .processes import CORES, fastgait, peer, run, with_peak_memory
@@ -80,15 +81,41 @@ def test_build(race, contender, root, tmp_path):
     notes["rank-1"] = "/".join(f"{rate:.1f}" for rate in rates)
 
 
+@pytest.fixture(scope="module")
+def more_raw(raw_root, tmp_path_factory):
+    """Each archive seven times, as another subject's. The whole of CASIA-B has 124."""
+    folder = tmp_path_factory.mktemp("more")
+    for number, path in enumerate(sorted(raw_root.glob("*.tar.gz"))[:3] * 7, 1):
+        with tarfile.open(path) as archive:
+            files = {
+                f"{number:03d}{entry.name[3:]}": archive.extractfile(entry).read()
+                for entry in archive
+                if entry.isfile()
+            }
+        (folder / f"{number:03d}.tar.gz").write_bytes(tar_of(files))
+    return folder
+
+
+def race_decoders(race, job, contender, root, threads, out):
+    if contender == "fastgait":
+        command = "build-cache", root, "--cache", out, "--method", "gei", "--jobs", threads
+        race(job, contender, lambda: fastgait(*command), rounds=3, setup=lambda: out.unlink(missing_ok=True))
+    else:
+        arguments = "peer_decode", contender, root, threads
+        race(job, f"decoding alone, {contender}", lambda: peer(*arguments), rounds=3, warm=False)
+
+
 @pytest.mark.parametrize("contender", ["fastgait", "pillow", "av", "imagecodecs", "kornia"])
 @pytest.mark.parametrize("threads", sorted({1, CORES}))
 def test_raw_build(race, threads, contender, raw_root, tmp_path):
-    job, out = f"build-cache of gei from PNGs, {threads} thread(s)", tmp_path / "out.h5"
-    if contender == "fastgait":
-        command = "build-cache", raw_root, "--cache", out, "--method", "gei", "--jobs", threads
-        race(job, contender, lambda: fastgait(*command), setup=lambda: out.unlink(missing_ok=True))
-    else:
-        race(job, f"decoding alone, {contender}", lambda: peer("peer_decode", contender, raw_root, threads))
+    job = f"build-cache of gei from PNGs, {threads} core(s)"
+    race_decoders(race, job, contender, raw_root, threads, tmp_path / "out.h5")
+
+
+@pytest.mark.parametrize("contender", ["fastgait", "pillow"])
+def test_larger_raw_build(race, contender, more_raw, tmp_path):
+    job = "build-cache of gei from 21 archives of PNGs"
+    race_decoders(race, job, contender, more_raw, CORES, tmp_path / "out.h5")
 
 
 @pytest.mark.parametrize("solver", [None, "randomized", "arpack", "full"])

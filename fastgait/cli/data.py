@@ -31,7 +31,7 @@ def build_cache(
     view: Annotated[
         list[str] | None, Option(metavar="V", help="Repeat for several. Default: every view.")
     ] = None,
-    jobs: Annotated[int | None, Option(metavar="N", help="Threads. Default: one a core.")] = None,
+    jobs: Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     as_published: Annotated[
         bool | None,
@@ -159,7 +159,7 @@ def export(
     view: Annotated[
         list[str] | None, Option(metavar="V", help="Repeat for several. Default: every view.")
     ] = None,
-    jobs: Annotated[int | None, Option(metavar="N", help="Threads. Default: one a core.")] = None,
+    jobs: Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")] = None,
     segmenter: options.Segmenter = None,
     same_people: Annotated[
         bool, Option("--same-people", help="Subject 001 is one person under every root.")
@@ -240,7 +240,7 @@ def simulate(
         ),
     ] = None,
     clean: Annotated[bool, Option("--clean", help="Exact masks, with none of a segmenter's faults.")] = False,
-    jobs: Annotated[int | None, Option(metavar="N", help="Threads. Default: one a core.")] = None,
+    jobs: Annotated[int | None, Option(metavar="N", help="Cores to use. Default: all.")] = None,
 ) -> None:
     """Write a data set of made-up people. An interrupted run resumes.
 
