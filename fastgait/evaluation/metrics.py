@@ -32,7 +32,7 @@ def ranking(relevant: Floats, others: Floats) -> Ranking:
     others.sort(axis=1)
     real = np.isfinite(relevant)
     own, wrong, counts = _at_most(relevant, relevant), _at_most(others, relevant), real.sum(axis=1)
-    precisions = real * own / (own + wrong)
+    precisions = np.where(real, own / (own + wrong), 0)
     last = precisions[np.arange(len(counts)), counts - 1]
     rank = np.where(counts > 0, wrong[:, 0] + 1.0, np.inf)
     return Ranking(rank, relevant[:, 0], precisions.sum(axis=1) / np.maximum(counts, 1), last)
@@ -56,12 +56,13 @@ class Roc(NamedTuple):
     thresholds: Floats
 
     def true_accepts_at(self, false_accept_rate: float) -> float:
-        return float(self.true_accepts[self.false_accepts <= false_accept_rate].max(initial=0))
+        steps = self.false_accepts.searchsorted(false_accept_rate, "right")
+        return float(self.true_accepts[steps - 1]) if steps else 0.0
 
     def threshold_at(self, false_accept_rate: float) -> float | None:
         """Distances up to this are accepted. None if no probe can be at that rate."""
-        allowed = self.thresholds[self.false_accepts <= false_accept_rate]
-        return float(allowed[-1]) if allowed.size else None
+        steps = self.false_accepts.searchsorted(false_accept_rate, "right")
+        return float(self.thresholds[steps - 1]) if steps else None
 
     @property
     def equal_error_rate(self) -> float:
@@ -104,9 +105,9 @@ def interval(
     values: Floats, subjects: NDArray[np.generic], weights: Floats | None = None
 ) -> tuple[float, float]:
     """A 95% percentile interval for the mean. Subjects are resampled, as one's probes are alike."""
-    sums, counts = _by_subject(values, subjects, weights)
-    means = [draws @ sums / (draws @ counts) for draws in _resamples(len(sums))]
-    ordered = np.sort(means, axis=None)
+    sums_and_counts = np.column_stack(_by_subject(values, subjects, weights))
+    sums, counts = np.concatenate([draws @ sums_and_counts for draws in _resamples(len(sums_and_counts))]).T
+    ordered = np.sort(sums / counts)
     return float(ordered[RESAMPLES // 40]), float(ordered[-1 - RESAMPLES // 40])
 
 

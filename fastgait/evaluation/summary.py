@@ -89,6 +89,7 @@ def _result(tally: Tally, method: str, probe_set: str) -> Result:
         pairs,
         int(matched.sum()),
     )
+    total = weights.sum()
     grid = _FALSE_ACCEPTS if pairs and genuine.size else []
     low, high = metrics.interval((ranks == 1).astype(float), tally.subjects(counted), weights)
     return Result(
@@ -98,7 +99,7 @@ def _result(tally: Tally, method: str, probe_set: str) -> Result:
         total=ranks.size,
         rank1=tally.rate(probe_set),
         rank1_interval=(100 * low, 100 * high),
-        cmc=[100 * float(np.average(ranks <= k, weights=weights)) for k in range(1, LONGEST_CMC + 1)],
+        cmc=[100 * float(np.where(ranks <= k, weights, 0).sum() / total) for k in range(1, LONGEST_CMC + 1)],
         mean_average_precision=tally.percent(tally.precisions, matched),
         equal_error_rate=100 * curve.equal_error_rate if grid else None,
         true_accepts_at_1_percent=100 * curve.true_accepts_at(0.01) if grid else None,

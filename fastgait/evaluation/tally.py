@@ -179,7 +179,7 @@ class _Entries:
     def of(self, subjects: Texts) -> Rows:
         """Each subject's columns, padded with -1."""
         people = np.minimum(np.searchsorted(self._people, subjects), len(self._people) - 1)
-        counts = self._counts[people] * (self._people[people] == subjects)
+        counts = np.where(self._people[people] == subjects, self._counts[people], 0)
         steps = np.arange(max(counts.max(), 1))
         return np.where(
             steps < counts[:, None], self._order.take(self._starts[people, None] + steps, mode="clip"), -1

@@ -62,7 +62,8 @@ class Embeddings:
 
     def _numbers(self, arrays: Mapping[str, Any], key: str) -> NDArray[Any]:
         values = named_array(arrays, key, self.origin)
-        if values.dtype.kind not in "fiub" or values.ndim not in (2, 3 - self.is_matrix) or not values.size:
+        dimensions = (2,) if self.is_matrix else (2, 3)
+        if values.dtype.kind not in "fiub" or values.ndim not in dimensions or not values.size:
             wanted = "(probes, gallery)" if self.is_matrix else "(N, C) or (N, C, parts)"
             raise FastgaitError(
                 f"{self.origin}: `{key}` must be numbers of shape {wanted}, "

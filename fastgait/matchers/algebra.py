@@ -33,15 +33,16 @@ def class_means(rows: NDArray[Any], labels: Classes) -> Floats:
     return sums
 
 
-def contrasts(rows: Floats, labels: Classes) -> Floats:
+def contrasts(rows: Floats, labels: Classes, out: Floats | None = None) -> Floats:
     """Rows with the same scatter as the differences from each class's mean, but one fewer for each class.
 
     These are Helmert's: each member against the mean of those before it.
     """
     counts = np.bincount(labels)
     order, first = np.argsort(labels, kind="stable"), np.cumsum(counts) - counts
-    out, means = np.empty((len(rows) - len(counts), rows.shape[1]), rows.dtype), rows[order[first]]
-    done = 0
+    if out is None:
+        out = np.empty((len(rows) - len(counts), rows.shape[1]), rows.dtype)
+    means, done = rows[order[first]], 0
     for member in range(1, counts.max()):
         if not (larger := counts > member).all():
             means, first, counts = means[larger], first[larger], counts[larger]
@@ -99,7 +100,8 @@ def sharpener(directions: int, amount: float) -> Floats:
     It also drops the finest ripple over the directions, which comes from the staircases of a coarse mask.
     """
     harmonics = np.arange(directions // 2 + 1)
-    gains = (1 - amount * np.exp(-0.5 * (np.pi * harmonics / 12) ** 2)) * (harmonics <= _FINEST_RIPPLE)
+    gains = 1 - amount * np.exp(-0.5 * (np.pi * harmonics / 12) ** 2)
+    gains[harmonics > _FINEST_RIPPLE] = 0
     return np.fft.irfft(np.fft.rfft(np.eye(directions)) * gains, directions).astype(np.float32)
 
 

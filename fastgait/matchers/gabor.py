@@ -55,7 +55,7 @@ def _filters(size: int, share: Callable[[float], float]) -> Floats:
         offsets = frequency * (np.arange(size) - np.arange(_SPACING // 2, size, _SPACING)[:, None])
         exponents = -0.5 * (offsets / (2 * np.pi)) ** 2 + 1j * share(np.pi * turn / _ORIENTATIONS) * offsets
         # Taps far out would be denormal numbers, which are slow.
-        taps = frequency * np.exp(exponents) * (exponents.real > -20)
+        taps = np.where(exponents.real > -20, frequency * np.exp(exponents), 0)
         filters.append(np.concatenate([taps.real, taps.imag]))
     return np.array(filters, np.float32)
 

@@ -57,7 +57,7 @@ class Strips(Matcher):
         self.plain_share_ = np.array(max(1 / (int(training.people.max()) + 1) - least, 0) / (1 - least))
         # Slopes turn with the view, and bulk does not.
         one_view = training.views is None or len(set(training.views.tolist())) == 1
-        self.sharpening_ = np.array(self.sharpening * one_view)
+        self.sharpening_ = np.array(self.sharpening if one_view else 0.0)
         picked, labels = fitted_rows(training.people, MOST_PEOPLE, _MOST_WALKS)
         whole = len(picked) == len(training.people)
         templates = training.templates if whole else training.templates[picked]
@@ -67,19 +67,23 @@ class Strips(Matcher):
         self.mean_ = walks.mean(axis=0)
         walks -= self.mean_
         counts = np.bincount(labels)[labels]
-        rows, repeats = [class_means(walks, labels), contrasts(walks, labels)], int((counts > 1).sum())
+        people, repeats = int(labels.max()) + 1, int((counts > 1).sum())
+        rows = np.empty_like(walks)
+        rows[:people] = class_means(walks, labels)
+        contrasts(walks, labels, out=rows[people:])
         few = np.flatnonzero(counts < _ENOUGH_WALKS)[:_MOST_CYCLED_WALKS]
         if training.cycles and few.size:
+            by_cycle = []
             for cycles in training.cycles(picked[few]).swapaxes(0, 1):  # zeros where a walk has none
                 differences = self._centred(cycles) - walks[few]
-                rows.append(differences[cycles.reshape(len(few), -1).any(axis=1)])
-                repeats += len(rows[-1])
+                by_cycle.append(differences[cycles.reshape(len(few), -1).any(axis=1)])
+                repeats += len(by_cycle[-1])
+            rows = np.concatenate([rows, *by_cycle])
         tops = np.arange(self.stride - self.rows, height, self.stride)
         self.strips_ = np.clip(np.column_stack([tops, tops + self.rows]), 0, height)
         self.spans_ = np.searchsorted(self.pixels_, self.strips_ * row)
         self.row_size_ = np.array(row)
-        people = len(rows[0])
-        axes, projected = zip(*self._discriminants(np.concatenate(rows), people, repeats), strict=True)
+        axes, projected = zip(*self._discriminants(rows, people, repeats), strict=True)
         self.widths_ = np.array([part.shape[1] for part in axes])
         self.axes_ = np.concatenate([part.reshape(-1) for part in axes], dtype=np.float32)
         self._embedded: Floats | None = None

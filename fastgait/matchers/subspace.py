@@ -98,10 +98,12 @@ class Subspace(Matcher):
 
     def embed(self, templates: NDArray[Any]) -> Floats:
         flat = templates.reshape(len(templates), math.prod(templates.shape[1:]))
-        blocks = in_blocks(flat, _ROWS_AT_ONCE)
-        return np.concatenate(
-            [(block.take(self.varying_, axis=1) - self.mean_) @ self.axes_ for block in blocks]
-        )
+        return np.concatenate([self._centred(block) @ self.axes_ for block in in_blocks(flat, _ROWS_AT_ONCE)])
+
+    def _centred(self, flat: NDArray[Any]) -> Floats:
+        centred = flat.take(self.varying_, axis=1).astype(np.result_type(flat, self.mean_), copy=False)
+        centred -= self.mean_
+        return centred
 
     def compare(self, probes: Floats, gallery: Floats) -> Floats:
         return euclidean(self.vectors(probes), self.vectors(gallery))

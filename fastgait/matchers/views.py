@@ -52,8 +52,8 @@ def sharing(means: Floats, angles: Floats | None) -> Floats:
         np.put_along_axis(weights, nearest, _NEIGHBOUR, axis=1)
     else:
         gaps = np.abs(angles[:, None] - angles)
-        weights += _NEIGHBOUR * ((gaps > 0) & (gaps < _NEAR_DEGREES))
-        weights += _MIRROR * (np.abs(angles[:, None] + angles - 180) < 1) @ weights
+        weights[(gaps > 0) & (gaps < _NEAR_DEGREES)] += _NEIGHBOUR
+        weights += np.where(np.abs(angles[:, None] + angles - 180) < 1, _MIRROR, 0) @ weights
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
