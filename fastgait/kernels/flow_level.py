@@ -119,26 +119,35 @@ def _gradient(planes: Floats, plane: int, at: int, around: Around, solved: Vecto
     return 0.5 * across, 0.5 * (where(solved[3], down, own) - where(solved[2], up, own))
 
 
+@formula
+def _lit(first: Floats, second: Floats, level: Lines, x: int, y: int) -> Vector:
+    """1 for each pixel that either frame lights."""
+    origin, pitch, width, height = level
+    if not 0 <= x < width:
+        return splat(0)
+    at = origin + x * pitch + y
+    return where((ramp() < height - y) & (load(first, at) + load(second, at) > 0), 1, 0)
+
+
 @step
 def _near_light(first: Floats, second: Floats, level: Lines, reach: int, near: Floats, work: Floats) -> None:
     """Make `near` positive within `reach` of a pixel that either frame lights; everywhere if that is -1."""
-    origin, pitch, width, height = level
-    for x in range(width + 2):
-        for y in range(0, pitch, LANES):
-            at = origin + (min(max(x, 1), width) - 1) * pitch + y
-            store(near, x * pitch + y, where(ramp() + y < height, load(first, at) + load(second, at), 0))
-    for x in range(width):
-        for y in range(0, height, LANES):
-            light = splat(0)
-            for offset in range(-reach, reach + 1):
-                light += load(near, (x + 1) * pitch + y + offset)
-            store(work, x * pitch + y, light)
+    _, pitch, width, height = level
+    span = max(reach, 0)
+    for y in range(-LANES, height + LANES, LANES):
+        # A running count across the columns, with a margin of zeros above and below.
+        count = splat(0)
+        for x in range(-span, width):
+            if 0 <= y < height:
+                count += _lit(first, second, level, x + span, y) - _lit(first, second, level, x - span - 1, y)
+            store(work, max(x, 0) * pitch + LANES + y, count)
     for x in range(width):
         for y in range(0, height + LANES, LANES):
             light = splat(1 if reach < 0 else 0)
-            for column in range(max(x - reach, 0), min(x + reach + 1, width)):
-                light += load(work, column * pitch + y)
-            store(near, x * pitch + y, where(ramp() + y < height, light, 0))
+            if y < height:
+                for offset in range(-span, span + 1):
+                    light += load(work, x * pitch + LANES + y + offset)
+            store(near, x * pitch + y, where(ramp() < height - y, light, 0))
 
 
 @formula
