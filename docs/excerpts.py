@@ -123,7 +123,11 @@ def for_the_methods(recorded):
 
 def for_video(recorded):
     naming, grouping = recorded["naming"], recorded["grouping"]
-    yield "naming-at-one-camera", part(naming, "At one camera", ONE_CAMERA, NAMING)
+    at_one_camera = part(naming, "At one camera", ONE_CAMERA, NAMING)
+    for row in at_one_camera.rows:
+        if row[0] == "Weizmann":
+            row[2:] = None, None  # it has one clip a person, so it only tests strangers fairly
+    yield "naming-at-one-camera", at_one_camera
     yield "naming-after-a-change", part(naming, "After a change", CHANGES, NAMING)
     yield (
         "confidence",
