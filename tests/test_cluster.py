@@ -8,7 +8,7 @@ from distributed import Client, LocalCluster
 from fastgait import FastgaitError, build_cache
 from fastgait.experiments import cluster as clusters
 
-from .helpers import contents
+from .helpers import contents, run
 
 
 def test_a_cluster_gives_identical_results_though_a_worker_dies(walkers, cache, tmp_path):
@@ -35,8 +35,12 @@ def test_a_cluster_gives_identical_results_though_a_worker_dies(walkers, cache, 
 
 
 def test_a_bad_address_is_explained(tree, tmp_path):
-    with pytest.raises(FastgaitError, match="No Dask scheduler"):
-        build_cache(tree, tmp_path / "c.h5", scheduler="nonsense://127.0.0.1:1")
+    def refusal(address):
+        return run("build-cache", tree, "--scheduler", address, cwd=tmp_path).stderr
+
+    assert "No Dask scheduler" in refusal("nonsense://127.0.0.1:1")
+    said = refusal("rtsp://ana:secret@127.0.0.1:1/stream")
+    assert "is an address" in said and "secret" not in said
 
 
 def test_a_scheduler_without_workers_or_one_that_is_lost_is_explained(walkers, tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable
@@ -81,6 +82,8 @@ def _refuse_misplaced_addresses(arguments: list[str]) -> None:
     for place, argument in enumerate(arguments):
         if is_address(argument) and _is_a_source(arguments, place):
             continue
+        if _is_a_scheduler(arguments, place):
+            continue
         # As in --gallery=FILE and --save=table=FILE.
         parts = argument.lstrip("-").split("=", 2)
         for start in range(len(parts)):
@@ -95,6 +98,12 @@ def _is_a_source(arguments: list[str], place: int) -> bool:
     parameters = commands[arguments[0]].params if arguments[0] in commands else []
     options = [one for one in parameters if one.param_type_name == "option"]
     return not any(arguments[place - 1] in one.opts and not getattr(one, "is_flag", False) for one in options)
+
+
+def _is_a_scheduler(arguments: list[str], place: int) -> bool:
+    """Whether this is a Dask cluster's address, in its place. A host and a port hold no secret."""
+    given = f"--scheduler={arguments[place]}" if arguments[place - 1] == "--scheduler" else arguments[place]
+    return bool(re.fullmatch(r"--scheduler=\w+://[\w.\[\]:-]+/?", given))
 
 
 def _stop(number: int, _: object) -> None:
