@@ -11,11 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from fastgait import FastgaitError, build_cache, export
 from fastgait.experiments import listing, sharing, workers
 from fastgait.processes import Process
 from fastgait.sources.discover import Folder
+from fastgait.threads import one_blas_thread
 
 from .helpers import contents, encoded, masks_of, tar_of, write_files, zip_of
 
@@ -138,3 +140,15 @@ def is_child(process, parent):
     with suppress(OSError):
         return f"PPid:\t{parent}\n" in (process / "status").read_text()
     return False
+
+
+def test_blas_gets_its_threads_back_when_the_last_user_leaves():
+    def threads():
+        return [one["num_threads"] for one in threadpool_info() if "numpy" in one["filepath"]]
+
+    with threadpool_limits(2):
+        before, first, second = threads(), one_blas_thread(), one_blas_thread()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert set(threads()) <= {1}
+        second.__exit__(None, None, None)
+        assert threads() == before

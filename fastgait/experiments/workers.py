@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from typing import Any, Protocol, Self
 
 from ..processes import Process, can_start_processes
+from ..threads import one_blas_thread
 
 CLIPS_FOR_PROCESSES = 300  # fewer are done before a process would have started
 # Every job needs these, and Numba, which the last one imports.
@@ -44,9 +45,10 @@ class Workers:
         self._processes: list[Process] = []
         self._idle: queue.SimpleQueue[Process] = queue.SimpleQueue()
         self._said: set[str] = set()
-        self._limits: ExitStack | None = None
+        self._limits = ExitStack()
 
     def __enter__(self) -> Self:
+        self._limits.enter_context(one_blas_thread())
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -59,8 +61,7 @@ class Workers:
         self._threads.shutdown()
         for process in self._processes:
             process.close()
-        if self._limits:
-            self._limits.close()
+        self._limits.close()
         self._processes = []
 
     @property
@@ -79,11 +80,6 @@ class Workers:
     def submit(self, function: Callable[[Any], Any], task: Any) -> Callable[[], Any]:
         if self._processes:
             return self._threads.submit(self._in_a_process, function, task).result
-        if not self._limits:
-            from threadpoolctl import threadpool_limits
-
-            self._limits = ExitStack()
-            self._limits.enter_context(threadpool_limits(1))
         if self.jobs > 1:
             return self._threads.submit(function, task).result
         result = function(task)

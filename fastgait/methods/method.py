@@ -14,6 +14,7 @@ from ..matchers.matcher import Matcher
 from ..matchers.subspace import Subspace
 from ..settings import Settings, as_stored
 from ..sources.clips import Label
+from ..threads import one_blas_thread
 from ..walks.walk import Walk
 
 
@@ -58,6 +59,7 @@ class Template:
     def stacked(self, templates: Sequence[NDArray[Any]]) -> NDArray[Any]:
         return np.array(templates)
 
+    @one_blas_thread()
     def _call(self, walk: Walk, label: Label | None) -> ArrayLike:
         return self.function(walk)
 

@@ -10,6 +10,7 @@ from ..matchers import network
 from ..matchers.algebra import Classes, Floats, bell, class_means, in_blocks, sharpener, unit
 from ..matchers.bands import BANDS, POWER
 from ..matchers.network import builtin
+from ..threads import one_blas_thread
 
 VERSION = 1  # raise it when `describe` changes, so that galleries describe their passes again
 # The bands that no bag or coat reaches, the crown and the shins, and their weights in the outlines' distance.
@@ -72,6 +73,7 @@ class Descriptions:
         return builtin().views(self.embeddings)
 
 
+@one_blas_thread()
 def describe(templates: NDArray[np.uint8], seconds: ArrayLike, model: Any = None) -> Descriptions:
     """From `anyview`'s templates. `model` is a trained one, if there is any."""
     blocks = zip(

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ..matchers.algebra import Classes, Floats
 from ..matchers.trained import Trained
+from ..threads import one_blas_thread
 from .descriptions import Descriptions
 from .rule import SAME_VIEW, Rule, default_rule
 
@@ -85,8 +86,11 @@ class Namer:
             self._verdict(*pair, threshold, top) for pair in zip(self.evidence(probes), doubts, strict=True)
         ]
 
+    @one_blas_thread()
     def decide_track(self, passes: Descriptions, threshold: float = THRESHOLD, top: int = 5) -> Verdict:
         """A verdict on a track's last pass, with the evidence of those that may be the same person."""
+        if len(passes) == 1:
+            return self.decide(passes, threshold, top)[0]
         doubts = self.doubts(passes)
         # A tracker can pass from one person to another, and a name must not go with it.
         linked = self.rule.standard_scores(passes[-1:], passes)[0] > _LINKED

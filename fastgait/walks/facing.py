@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..settings import WIDTH
+from ..threads import one_blas_thread
 from .view import NO_SIDES, leg_spread
 
 _SOLES, _THIGHS, _SHINS = slice(120, 128), slice(80, 96), slice(104, 112)
@@ -17,6 +18,7 @@ _SLIDES = np.arange(WIDTH - 1) - np.arange(WIDTH - 1)[:, None]
 _RIGHTWARD = (np.sign(_SLIDES) * (np.abs(_SLIDES) <= _LONGEST_SLIDE)).astype(np.float32)
 
 
+@one_blas_thread()
 def faces_right(silhouettes: NDArray[np.uint8], linked: NDArray[np.bool_]) -> bool:
     """`linked` marks the frames that the next follows without a gap."""
     thighs, shins, soles = (
