@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import FastgaitError
-from ..settings import GALLERY_SETTINGS, HEIGHT, WIDTH
+from ..settings import FRAME_RATE, GALLERY_SETTINGS, HEIGHT, WIDTH
 from ..walks.walk import Walk
 from .container import Packed, Reader, Writer
 from .headers import GalleryHeader
@@ -38,7 +38,7 @@ class Pass(NamedTuple):
     side_view: bool
     grey: bool
     clip: str = ""
-    interval: float = 0.0
+    interval: float = 1 / FRAME_RATE
     segmenter: str = ""
     has_walk: bool = True  # whether its silhouettes are kept
     twin: int = 0  # tells apart the passes of one clip that have the same frames

@@ -26,7 +26,7 @@ def open_gallery(path: Path) -> GalleryFile:
     file = GalleryFile(path)
     if file.version == FORMAT_VERSIONS["gallery"]:
         return file
-    if not all(entry.interval for entry in file.passes):
+    if None in _intervals(file):
         with file as old:
             file = GalleryFile(path, _converted(old))
         file.stamp = old.stamp
@@ -47,7 +47,8 @@ def _header(old: Mapping[str, Any]) -> GalleryHeader:
 
 
 def _converted(old: GalleryFile) -> io.BytesIO:
-    passes, content = [_with_every_column(entry, old.version) for entry in old.passes], io.BytesIO()
+    rows, content = zip(old.passes, _intervals(old), strict=True), io.BytesIO()
+    passes = [_without_walk(entry, old.version) if interval is None else entry for entry, interval in rows]
     turned = [old.version == 1 and _faces_right(old, row) for row in range(len(passes))]
 
     def template(name: str, row: int) -> Packed | None:
@@ -75,9 +76,14 @@ def _converted(old: GalleryFile) -> io.BytesIO:
     return content
 
 
-def _with_every_column(entry: Pass, version: int) -> Pass:
-    if entry.interval:
-        return entry
+def _intervals(old: GalleryFile) -> list[float | None]:
+    """None for a pass without silhouettes. Format 1 lacks the column, and format 2 wrote 0 in it."""
+    if old.version == 1:
+        return [None] * len(old.passes)
+    return [entry.interval if entry.interval > 0 else None for entry in old.passes]
+
+
+def _without_walk(entry: Pass, version: int) -> Pass:
     segmenter = BACKGROUND if version == 1 and entry.grey else entry.segmenter
     return entry._replace(
         name=entry.name.strip(), interval=1 / FRAME_RATE, segmenter=segmenter, has_walk=False
