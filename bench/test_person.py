@@ -1,84 +1,187 @@
-"""The person segmenter on 1080p video. MEDIAPIPE_PYTHON names the interpreter for `peer_pose.py`."""
+"""The person segmenter, through the command line.
 
+FASTGAIT_BASELINE names a folder with another version's source, to race against. MEDIAPIPE_PYTHON names the
+interpreter for `peer_pose.py`. The cameras need `mediamtx` on PATH.
+"""
+
+import functools
+import json
 import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+from itertools import islice
 
 import av
-import cv2
 import numpy as np
 import pytest
 
 import fastgait as library
 from fastgait.store.models import are_installed
-from tests.helpers import COMMAND, write_video
-from tests.realdata import REAL, frames_and_truth
+from tests.helpers import COMMAND
+from tests.realdata import DATA, REAL
+from tests.test_live import free_port
 
+from . import footage
+from .footage import PASS
 from .processes import run, with_peak_memory
 
 pytestmark = pytest.mark.skipif(not (REAL and are_installed()), reason="needs the real data and the model")
-PASS, EMPTY = 150, 150  # frames
+CLIPS = {
+    "3 s at 180x144": DATA / "weizmann" / "daria_walk.avi",
+    "22 s at 160x120": DATA / "kth" / "person01_walking_d1_uncomp.avi",
+    "7 s of 720p": DATA / "phone" / "outdoors.mp4",
+    "10 s of 1080p": footage.write_walking,
+    "a minute of 1080p, empty half the time": footage.write_minute,
+}
+MINUTE = list(CLIPS)[-1]
+CAMERAS, WATCHED_SECONDS = 4, 30
 
 
 @pytest.fixture(scope="module")
-def footage(tmp_path_factory):
-    """DAVIS's `lucia`, cut out by her true masks, crosses an enlarged still of CDnet's `pedestrians`.
-
-    Returns the folder of clips, and the true masks of one pass at a quarter size.
-    """
-    folder, (frames, masks) = tmp_path_factory.mktemp("footage"), frames_and_truth("lucia")
-    still = cv2.resize(frames_and_truth("pedestrians")[0][0], (1920, 1080), interpolation=cv2.INTER_CUBIC)
-    passing, truth = [], []
-    for index in range(PASS):
-        source = index * len(frames) // PASS
-        rows, columns = np.nonzero(masks[source])
-        zoom = 620 / np.ptp(rows)
-        move = np.array(
-            [[zoom, 0, 250 + 9.5 * index - zoom * columns.mean()], [0, zoom, 300 - zoom * rows.min()]]
-        )
-        cover = cv2.warpAffine(np.float32(masks[source] > 0), move, (1920, 1080))
-        passing.append(
-            cv2.blendLinear(cv2.warpAffine(frames[source], move, (1920, 1080)), still, cover, 1 - cover)
-        )
-        truth.append(cover[2::4, 2::4] > 0.5)
-    options = {"preset": "ultrafast", "b": "12M"}
-    write_video(folder / "walking.mp4", passing + passing[::-1], 30, "libx264", options=options)
-    write_video(folder / "minute.mp4", (passing + [still] * EMPTY) * 6, 30, "libx264", options=options)
-    library.Gallery(folder / "gallery.h5").enroll("walker", folder / "walking.mp4")
-    return folder, np.array(truth)
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("footage")
 
 
-def identify(folder, clip):
-    return with_peak_memory(*COMMAND, "identify", folder / clip, "--gallery", folder / "gallery.h5")
+def made(clip, folder):
+    if not callable(clip):
+        return clip
+    if not (path := folder / f"{clip.__name__}.mp4").exists():
+        clip(path)
+    return path
 
 
-def overlap(found, truth):
+@functools.cache
+def command_and_gallery(folder, baseline):
+    """With one person enrolled, and every kernel compiled."""
+    command, gallery = COMMAND, folder / f"{baseline}.h5"
+    if baseline:
+        source = os.environ.get("FASTGAIT_BASELINE") or pytest.skip("FASTGAIT_BASELINE is not set")
+        start = f"import sys; sys.path.insert(0, {source!r}); from fastgait.cli import main; main()"
+        command = sys.executable, "-c", start
+    if not gallery.exists():
+        clip = made(footage.write_walking, folder)
+        run(*command, "enroll", "walker", clip, "--gallery", gallery)
+        run(*command, "identify", CLIPS["3 s at 180x144"], "--gallery", gallery)
+    return command, gallery
+
+
+def overlap(found):
+    found, truth = found[:PASS], footage.crossing()[2]
     return f"{np.mean((found & truth).sum(axis=(1, 2)) / (found | truth).sum(axis=(1, 2))):.3f}"
 
 
-def test_real_time(race, footage):
-    job = "identify, one walker throughout 10 s of 1080p"
+@pytest.mark.parametrize("contender", ["fastgait", "--annotate", "baseline"])
+@pytest.mark.parametrize("clip", CLIPS)
+def test_identify(race, clip, contender, folder):
+    command, gallery = command_and_gallery(folder, contender == "baseline")
+    arguments = ["identify", made(CLIPS[clip], folder), "--gallery", gallery]
+    if contender == "--annotate":
+        arguments += ["--annotate", folder / "seen.mp4"]
     (output, peak), notes = race(
-        job, "fastgait", lambda: identify(footage[0], "walking.mp4"), rounds=2, warm=False
+        f"identify by person, {clip}",
+        contender,
+        lambda: with_peak_memory(*command, *arguments),
+        rounds=1 if clip == MINUTE else 3,
+        warm=False,
     )
-    notes |= {"MiB": peak, "passes named": output.count(": walker")}
+    notes |= {"MiB": peak, "passes": output.count(", frames "), "named": output.count(": walker")}
 
 
-@pytest.mark.parametrize("ours", [True, False])
-def test_half_empty_minute(race, ours, footage):
-    job, (folder, truth) = "a minute of 1080p, empty half the time", footage
-    if ours:
-        (output, peak), notes = race(
-            job, "fastgait", lambda: identify(folder, "minute.mp4"), rounds=1, warm=False
+def test_mediapipe(race, folder):
+    python = os.environ.get("MEDIAPIPE_PYTHON") or pytest.skip("MEDIAPIPE_PYTHON is not set")
+    clip = made(CLIPS[MINUTE], folder)
+    command = python, "bench/peer_pose.py", clip, folder / "peer.npz"
+    _, notes = race(
+        f"identify by person, {MINUTE}", "MediaPipe Pose", lambda: run(*command), rounds=1, warm=False
+    )
+    with av.open(str(clip)) as video:
+        frames = [frame.to_ndarray(format="rgb24") for frame in islice(video.decode(video=0), PASS + 60)]
+    notes["IoU"] = overlap(np.unpackbits(np.load(folder / "peer.npz")["masks"], axis=2).view(bool))
+    notes["our IoU"] = overlap(library.segment(np.array(frames), frame_rate=footage.RATE)[:, 2::4, 2::4])
+
+
+@contextmanager
+def rtsp_server(folder):
+    port, others = free_port(), ["rtmp", "hls", "webrtc", "srt", "api", "metrics", "pprof", "playback"]
+    settings = {"rtspTransports": ["tcp"], "rtspAddress": f"127.0.0.1:{port}", "paths": {"all_others": {}}}
+    (folder / "mediamtx.yml").write_text(json.dumps(dict.fromkeys(others, False) | settings))
+    with subprocess.Popen(["mediamtx", "mediamtx.yml"], cwd=folder, stdout=subprocess.PIPE) as server:
+        try:
+            assert any(b"[RTSP] listener opened" in line for line in server.stdout)
+            yield f"rtsp://127.0.0.1:{port}"
+        finally:
+            server.terminate()
+
+
+@contextmanager
+def published(clip, address):
+    """Sends the clip's own packets in real time, so that no encoder takes a share of the cores."""
+    sending, ended = threading.Event(), threading.Event()
+
+    def publish():
+        with av.open(str(clip)) as source, av.open(address, "w", "rtsp", {"rtsp_transport": "tcp"}) as out:
+            stream, began = out.add_stream_from_template(source.streams.video[0]), time.monotonic()
+            for index, packet in enumerate(footage.looped(source)):
+                if ended.wait(began + index / footage.RATE - time.monotonic()):
+                    return
+                packet.stream = stream
+                out.mux(packet)
+                sending.set()
+
+    thread = threading.Thread(target=publish)
+    thread.start()
+    try:
+        assert sending.wait(10)
+        yield address
+    finally:
+        ended.set()
+        thread.join()
+
+
+def watched(command):
+    """What it printed, what it logged, and the cores that it used."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        timer = threading.Timer(WATCHED_SECONDS, process.send_signal, [signal.SIGTERM])
+        timer.start()
+        output, log = process.communicate()
+        timer.cancel()
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return (
+        output,
+        log,
+        (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) / WATCHED_SECONDS,
+    )
+
+
+@pytest.mark.skipif(not shutil.which("mediamtx"), reason="mediamtx is not on PATH")
+def test_live_cameras(race, folder):
+    """A walker is in view of each camera all the time. The first frame that a camera drops is logged."""
+    clip, (command, gallery) = made(footage.write_camera, folder), command_and_gallery(folder, False)
+    with rtsp_server(folder) as server, ExitStack() as cameras:
+        addresses = [
+            cameras.enter_context(published(clip, f"{server}/{number}")) for number in range(CAMERAS)
+        ]
+        (output, log, cores), notes = race(
+            f"identify, {CAMERAS} live cameras of 720p at {footage.RATE} frames a second",
+            "fastgait",
+            lambda: watched([*command, "identify", *addresses, "--gallery", gallery, "--json"]),
+            rounds=1,
+            warm=False,
         )
-        with av.open(str(folder / "minute.mp4")) as video:
-            frames = [
-                frame.to_ndarray(format="rgb24")
-                for frame, _ in zip(video.decode(video=0), range(PASS + 60), strict=False)
-            ]
-        masks = library.segment(np.array(frames), frame_rate=30)[:, 2::4, 2::4]
-        notes |= {"MiB": peak, "passes named": output.count(": walker")}
-    else:
-        python = os.environ.get("MEDIAPIPE_PYTHON") or pytest.skip("MEDIAPIPE_PYTHON is not set")
-        command = python, "bench/peer_pose.py", folder / "minute.mp4", folder / "peer.npz"
-        _, notes = race(job, "MediaPipe Pose", lambda: run(*command), rounds=1, warm=False)
-        masks = np.unpackbits(np.load(folder / "peer.npz")["masks"], axis=2).view(bool)
-    notes["IoU"] = overlap(masks[:PASS], truth)
+    results = [json.loads(line) for line in output.splitlines()]
+    passes = Counter(result["camera"] for result in results)
+    assert len(passes) == CAMERAS, log
+    notes |= {
+        "cameras that dropped frames": log.count("dropping frames"),
+        "cores": f"{cores:.2f}",
+        "passes": sorted(passes.values()),
+        "named": sum(result["match"] == "walker" for result in results),
+    }

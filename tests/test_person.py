@@ -7,6 +7,7 @@ from bench.results import tables
 from bench.segmenters import CLIPS, SEGMENTERS, mean_overlap
 from fastgait import FastgaitError, Gallery, read_walks, segment
 from fastgait.simulation import Walker
+from fastgait.video.orientation import PosePoll
 from fastgait.video.pose import Landmarker
 
 from . import rooms
@@ -29,12 +30,14 @@ def test_a_moving_thing_is_no_walker(height, width):
 def test_a_lone_walker_is_outlined_for_little_more_than_one_call_a_frame(monkeypatch):
     calls, call = [], Landmarker.__call__
     monkeypatch.setattr(Landmarker, "__call__", lambda *given: calls.append(1) or call(*given))
+    # Finding which way is up takes about a dozen more, once in a clip.
+    monkeypatch.setattr(PosePoll, "is_due", lambda *_: False)
     frames, truth = rooms.composed(Scene([across(Walker(1, view=270))]))
     masks = segment(frames, frame_rate=rooms.FRAME_RATE)
     assert not masks[: rooms.EMPTY_FRAMES].any()
     outlines = np.array([people[0][0] for people in truth[rooms.EMPTY_FRAMES :]])
     assert mean_overlap(masks[rooms.EMPTY_FRAMES :], outlines) > 0.85
-    assert len(calls) < 1.5 * len(outlines)
+    assert len(calls) < 1.2 * len(outlines)
 
 
 def test_two_who_walk_away_shoulder_to_shoulder_give_a_pass_each():

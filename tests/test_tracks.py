@@ -1,5 +1,7 @@
 """Detection and tracking, with a stand-in for the network that has the real one's habits."""
 
+import threading
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -9,7 +11,8 @@ from fastgait.video import person
 from fastgait.video.causes import Cause
 from fastgait.video.crowds import split_by_heads
 from fastgait.video.figure import find_figures, iou
-from fastgait.video.pose import ANKLES, HIPS, NOSE, SIDE, Pose, Square, window
+from fastgait.video.lean_model import SIDE
+from fastgait.video.pose import ANKLES, HIPS, NOSE, Pose, Square, window
 from fastgait.video.segmenter import SegmentedFrame
 from fastgait.video.tracks import Tracker
 
@@ -50,15 +53,15 @@ def seen(monkeypatch):
     monkeypatch.setattr(person, "Landmarker", FakeLandmarker)
     monkeypatch.setattr(person, "Detector", lambda model: lambda rgb, square: [])
 
-    def look(mattes, colours=(50, 40, 70), furniture=None):
+    def segment(mattes, colours=(50, 40, 70), furniture=None, rate=RATE):
         mattes = np.concatenate([np.zeros((EMPTY, *SIZE), np.uint8), mattes])
         frames = film(mattes if furniture is None else np.maximum(mattes, furniture))
         frames[EMPTY:][mattes[EMPTY:] == 255] = np.broadcast_to(colours, (*BACK.shape, 3))[
             mattes[EMPTY:] == 255
         ]
-        return segmented_frames(frames, RATE, person.PersonSegmenter(b"", b""))[EMPTY:]
+        return segmented_frames(frames, rate, person.PersonSegmenter(None, b""))[EMPTY:]
 
-    return look
+    return segment
 
 
 def placed(start, step=0):
@@ -78,9 +81,35 @@ def identities(seen, mattes):
     return found
 
 
-def test_one_walker_keeps_one_identity(seen):
+@pytest.mark.parametrize("rate", [RATE, 25], ids=["a frame at a time", "two frames at once"])
+def test_one_walker_keeps_one_identity(seen, rate):
     mattes = placed(-50, 5)
-    assert identities(seen(mattes), mattes) == [0] * FRAMES
+    assert identities(seen(mattes, rate=rate), mattes) == [0] * FRAMES
+
+
+def test_frames_that_overlap_are_each_shown_once_and_mirrored_in_turn(seen, monkeypatch):
+    calls, call = [], FakeLandmarker.__call__
+
+    def noted(self, rgb, square, mirrored=False):
+        if threading.current_thread() is not threading.main_thread():
+            calls.append((square.x, mirrored))
+        return call(self, rgb, square, mirrored)
+
+    monkeypatch.setattr(FakeLandmarker, "__call__", noted)
+    seen(placed(-30, 3), rate=25)
+    # The walker is detected in their first frame, and sought in the empty ones before it.
+    assert FRAMES - 1 <= len(calls) <= FRAMES + 6
+    assert [mirrored for _, mirrored in sorted(calls)[-10:]] == [False, True] * 5
+
+
+def test_an_empty_scene_costs_no_call_even_if_the_camera_moves(monkeypatch):
+    calls = []
+    monkeypatch.setattr(person, "Landmarker", lambda model: lambda *given: calls.append("landmarks"))
+    monkeypatch.setattr(person, "Detector", lambda model: lambda *given: calls.append("faces") or [])
+    wide = film(np.zeros((1, 120, 300), np.uint8))[0]
+    frames = np.array([wide[:, index : index + 240] for index in range(30)])
+    found = segmented_frames(frames, 25, person.PersonSegmenter(None, b""))
+    assert found[-1].shot.camera_moved and not calls
 
 
 def test_someone_in_other_clothes_gets_a_new_identity(seen):
@@ -154,3 +183,24 @@ def test_a_track_outlasts_a_brush_but_not_a_long_touch_or_a_crossing():
     assert tracked_lengths([25] * 20, close=(8, 9)) == [18, 18]
     assert tracked_lengths([25] * 20, close=range(8, 14)) == [6, 6, 8, 8]
     assert tracked_lengths([25] * 8 + [8, -8] + [-25] * 10, close=(8, 9)) == [8, 8, 10, 10]
+
+
+def test_blobs_without_identities_are_tracked_by_their_overlap():
+    """Of two who approach each other, one is missed for two frames and one for longer than a track waits."""
+    tracker, tracks = Tracker(), []
+    for index, mattes in enumerate(zip(placed(-90, 3), placed(90, -3), strict=True)):
+        shown = [index not in (5, 6), not 8 <= index < 14]
+        figures = find_figures(np.array(mattes)[shown])
+        for figure in figures:
+            figure.number, figure.time = index, index / RATE
+        tracks += tracker.see(figures[:: (-1) ** index], index / RATE)
+    assert tracker.oldest_start == 0
+    found = [
+        (
+            track.figures[0].number,
+            len(track.figures),
+            {figure.middle < SIZE[1] / 2 for figure in track.figures},
+        )
+        for track in [*tracks, *tracker.finish()]
+    ]
+    assert sorted(found, key=lambda track: track[1]) == [(14, 6, {False}), (0, 8, {False}), (0, 18, {True})]

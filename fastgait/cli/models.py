@@ -35,7 +35,7 @@ def models(
       fastgait models install --from wheel
     """
     from ..store import models as files
-    from ..video.pose import NO_RUNTIME, has_runtime
+    from ..video.runtime import NO_RUNTIME, has_runtime
 
     if source and not action:
         raise FastgaitError("--from goes with `fastgait models install`.")

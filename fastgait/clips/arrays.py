@@ -14,7 +14,7 @@ from ..walks.walk import Walk
 if TYPE_CHECKING:
     from .segmenters import SegmenterChoice
 
-_SMALLEST_PICTURE = 8
+_SMALLEST_PICTURE = 8  # pixels. A smaller one can show nobody, and the segmenters' filters do not fit in it.
 
 
 def _stack(array: ArrayLike, name: str, dtype: type, colour: bool = False) -> NDArray[Any]:

@@ -22,9 +22,9 @@ log = logging.getLogger("fastgait")
 State = Literal["connecting", "live", "reconnecting", "failed", "stopped"]
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 15.0  # seconds before connecting again. Each failure doubles the wait.
-_SOUND_SECONDS = 10.0  # a connection that lasted so long was no failure
+_SOUND_SECONDS = 10.0  # a connection that lasted so long was no failure, and resets that wait
 _MOST_CONNECTIONS = 4  # that a camera may keep open without sending video
-_NOTICE_SECONDS = 60.0  # between notices of one kind
+_NOTICE_SECONDS = 60.0  # between notices of one kind. Less tells sooner, and fills the log.
 
 
 class Pass(NamedTuple):

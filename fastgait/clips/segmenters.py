@@ -16,8 +16,9 @@ from ..store import models
 from ..video.background import BackgroundSegmenter
 from ..video.causes import Cause
 from ..video.person import PersonSegmenter
-from ..video.pose import NO_RUNTIME, has_runtime
+from ..video.runtime import NO_RUNTIME, has_runtime
 from ..video.segmenter import FunctionSegmenter, Segmenter
+from .networks import person_networks
 
 SegmenterChoice = SegmenterName | Callable[[NDArray[np.uint8]], ArrayLike] | None
 
@@ -72,10 +73,7 @@ class Choice:
         if callable(self.chosen):
             return FunctionSegmenter(self.chosen)
         if (self.chosen or default_segmenter()) == PersonSegmenter.name:
-            if not has_runtime():
-                raise FastgaitError(NO_RUNTIME)
-            landmarks, detector = map(models.read_model, models.FILES)
-            return PersonSegmenter(landmarks, detector, empty_scene, self.live)
+            return PersonSegmenter(*person_networks(), empty_scene, self.live)
         if not self.chosen:
             advice = "Run `fastgait models install` once for a much better one."
             _say_once(f"Using the background segmenter. {advice if has_runtime() else NO_RUNTIME}")

@@ -20,7 +20,7 @@ from .reading import Clips, Reading, listed, named_readings
 from .segmenters import Choice
 
 _MOST_WAITING = 16  # passes. Then their cameras drop frames until the caller takes some.
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.05  # between checks for a stop. Less answers sooner, and wakes more often.
 _UNWIND_SECONDS = 1.0  # for the threads to finish the frame that they are on
 
 

@@ -6,81 +6,100 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from fractions import Fraction
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
 from ..errors import FastgaitError
 from ..sources.containers import is_live, open_container
 from ..store.files import Draft, saving
-from ..text import plain
 from ..video.tracks import LONGEST_SECONDS
 from ..walks.extract import Preview
+from .overlays import Bytes, as_yuv, draw_name, draw_outline, joined
 
-_OUTLINE, _NAMED, _UNKNOWN = (255, 200, 40), (20, 130, 60), (90, 90, 90)
 _MARK = "Annotated by fastgait"
 _CLOCK = Fraction(1, 1000)
-_FRAMES_AHEAD = 4
+# The next slower preset gives a file of half the size, and takes twice as long.
+_ENCODER = {"preset": "ultrafast", "crf": "21"}
+_FRAMES_AHEAD = 4  # that wait to be outlined. More only cost memory.
+# Frames wait as they are up to this many bytes, and beyond that as JPEGs, which cost time and some quality.
+_PLAIN_BYTES, _JPEG_QUALITY = 256 << 20, 92
+
+Label = tuple[str | None, list[int]]  # a name, and the box that it belongs to in the source's pixels
+
+
+class _HeldFrame(NamedTuple):
+    number: int
+    time: float
+    zoom: float  # the source's pixels for one of the picture's
+    colour_matrix: int | None
+    picture: Future[Bytes | bytes]  # outlined, plain or as a JPEG
 
 
 class Annotator:
-    """A name is known only when its pass ends, so frames wait, compressed, for as long as a pass can last."""
+    """A name is known only when its pass ends, so frames wait until everyone in them has been judged."""
 
     def __init__(self, file: Draft) -> None:
         self._file, self._attempt = file, 0
         self._container: Any = None
-        self._pool = ThreadPoolExecutor(2)
+        self._outliner = ThreadPoolExecutor(1)
         # Signals come only to the main thread. There PyAV would swallow one, and drop a write.
         self._writer = ThreadPoolExecutor(1)
-        self._waiting: deque[tuple[Preview, Future[bytes]]] = deque()
-        self._labels: dict[int, list[tuple[str | None, list[int]]]] = defaultdict(list)
-
-    @property
-    def is_empty(self) -> bool:
-        return self._container is None and not self._waiting
+        self._waiting: deque[_HeldFrame] = deque()
+        self._writes: deque[Future[None]] = deque()
+        self._labels: dict[int, list[Label]] = defaultdict(list)
+        self.is_empty = True
 
     def see(self, preview: Preview) -> None:
         self._file.raise_failure()
         if preview.attempt != self._attempt:
             self._attempt = preview.attempt
             self._start_again()
+        self._write_frames_before(max(preview.unjudged_since, preview.time - LONGEST_SECONDS - 1))
+        frame = preview.segmented.shot.frame if preview.segmented else None
+        height, width = frame.detailed_size if frame else preview.draw()[1].shape
+        most_plain = _PLAIN_BYTES // (height * width * 3 // 2)
+        while self._writes and (
+            self._writes[0].done() or len(self._writes) + len(self._waiting) > most_plain
+        ):
+            self._writes.popleft().result()
         if len(self._waiting) >= _FRAMES_AHEAD:
-            self._waiting[-_FRAMES_AHEAD][1].result()
-        packed = self._pool.submit(_outlined, *preview.draw())
-        self._waiting.append((preview._replace(draw=None), packed))  # type: ignore[arg-type]
-        # A second at a time, so that drawing overlaps encoding.
-        self.flush(int(preview.time) - LONGEST_SECONDS - 1)
+            self._waiting[-_FRAMES_AHEAD].picture.result()
+        picture = self._outliner.submit(_outlined, preview, len(self._waiting) >= most_plain)
+        zoom, matrix = preview.source_height / height, frame.colour_matrix if frame else None
+        self._waiting.append(_HeldFrame(preview.number, preview.time, zoom, matrix, picture))
+        self.is_empty = False
 
     def label(self, name: str | None, boxes: list[list[int]]) -> None:
         for number, *box in boxes:
             self._labels[number].append((name, box))
 
-    def flush(self, until: float) -> None:
-        ready: deque[Future[Any]] = deque()
-        while self._waiting and self._waiting[0][0].time <= until:
-            preview, packed = self._waiting.popleft()
-            labels = self._labels.pop(preview.number, [])
-            ready.append(self._pool.submit(_labelled, packed.result(), preview, labels))
-            if len(ready) > _FRAMES_AHEAD:
-                self._encode(ready.popleft().result())
-        for frame in ready:
-            self._encode(frame.result())
+    def _write_frames_before(self, time: float) -> None:
+        while self._waiting and self._waiting[0].time < time:
+            held = self._waiting.popleft()
+            self._writes.append(self._writer.submit(self._write, held, self._labels.pop(held.number, [])))
 
-    def _encode(self, frame: Any) -> None:
-        self._writer.submit(self._write, frame).result()
-
-    def _write(self, frame: Any) -> None:
+    def _write(self, held: _HeldFrame, labels: list[Label]) -> None:
+        picture = held.picture.result()
+        if isinstance(picture, bytes):
+            picture = np.array(Image.open(io.BytesIO(picture)))
+        for name, box in labels:
+            draw_name(picture, name, [edge / held.zoom for edge in box])
+        frame = av.VideoFrame.from_numpy_buffer(picture, "yuv420p")
+        frame.pts, frame.time_base = round(held.time / _CLOCK), _CLOCK
         if self._container is None:
             self._container = av.open(self._file, "w", "mp4")
             self._container.metadata["comment"] = _MARK
             size = {"width": frame.width, "height": frame.height}
-            options = {"preset": "superfast", "crf": "21"}
-            self._container.add_stream("libx264", 30, options, time_base=_CLOCK, **size)
+            codec = self._container.add_stream(
+                "libx264", 30, _ENCODER, time_base=_CLOCK, **size
+            ).codec_context
+            codec.thread_type = "FRAME"
+            if held.colour_matrix:
+                codec.colorspace = held.colour_matrix
         self._container.mux(self._container.streams[0].encode(frame))
 
     def _close_container(self) -> None:
@@ -89,57 +108,44 @@ class Annotator:
             with container:
                 container.mux(container.streams[0].encode())
 
-    def _start_again(self) -> None:
+    def _drop_frames(self) -> None:
         self._waiting.clear()
+        while self._writes:
+            self._writes.pop().cancel()
+
+    def _start_again(self) -> None:
+        self._drop_frames()
         self._writer.submit(self._close_container).result()
         self._file.seek(0)
         self._file.truncate()
 
     def finish(self) -> None:
-        self.flush(np.inf)
+        self._write_frames_before(np.inf)
+        while self._writes:
+            self._writes.popleft().result()
         self._writer.submit(self._close_container).result()
 
     def close(self) -> None:
+        self._drop_frames()
         self._writer.submit(self._close_container)
         self._writer.shutdown()
-        self._pool.shutdown(cancel_futures=True)
+        self._outliner.shutdown(cancel_futures=True)
 
 
-def _outlined(picture: NDArray[np.uint8], mask: NDArray[np.bool_]) -> bytes:
-    """As a JPEG with sides of even length, which H.264 needs."""
-    picture = np.dstack([picture] * 3) if picture.ndim == 2 else picture.copy()
-    edge = np.zeros_like(mask)
-    # Video keeps colour at half size, so a line needs two pixels: one on each side of the edge.
-    shift = 1 if min(mask.shape) < 400 else 2
-    for lines, marks in ((mask, edge), (mask.T, edge.T)):
-        differs = lines[shift:] != lines[:-shift]
-        marks[shift:] |= differs
-        marks[:-shift] |= differs
-    picture.reshape(-1, 3)[np.flatnonzero(edge)] = _OUTLINE
+def _outlined(preview: Preview, compressed: bool) -> Bytes | bytes:
+    if preview.segmented:
+        frame = preview.segmented.shot.frame
+        picture, mask = joined(frame.video_planes()), preview.segmented.mask(frame.detailed_size)
+    else:
+        grey, mask = preview.draw()
+        levels = as_yuv(np.arange(256).repeat(3).reshape(256, 3))
+        picture = joined([levels[grey, 0], levels[grey[::2, ::2], 1], levels[grey[::2, ::2], 2]])
+    draw_outline(picture, mask)
+    if not compressed:
+        return picture
     packed = io.BytesIO()
-    Image.fromarray(picture[: len(mask) // 2 * 2, : mask.shape[1] // 2 * 2]).save(packed, "JPEG", quality=92)
+    Image.fromarray(picture).save(packed, "JPEG", quality=_JPEG_QUALITY)
     return packed.getvalue()
-
-
-def _labelled(packed: bytes, preview: Preview, labels: list[tuple[str | None, list[int]]]) -> Any:
-    image = Image.open(io.BytesIO(packed))
-    for name, box in labels:
-        _write_name(image, name, [edge * image.height / preview.source_height for edge in box])
-    frame = av.VideoFrame.from_numpy_buffer(np.asarray(image), "rgb24").reformat(format="yuv420p")
-    frame.pts, frame.time_base = round(preview.time / _CLOCK), _CLOCK
-    return frame
-
-
-def _write_name(image: Any, name: str | None, box: list[float]) -> None:
-    # Pillow's own font has only Latin letters.
-    home = Path(find_spec("matplotlib").origin).parent  # type: ignore[union-attr, arg-type]
-    font = ImageFont.truetype(home / "mpl-data/fonts/ttf/DejaVuSans-Bold.ttf", max(min(image.size) // 24, 9))
-    draw, text = ImageDraw.Draw(image), plain(name or "unknown")[:40]
-    half = draw.textlength(text, font) / 2 + 4
-    place = max(min((box[0] + box[2]) / 2, image.width - half), half), max(box[1] - 4, 1.5 * font.size)
-    left, top, right, bottom = draw.textbbox(place, text, font, "md")
-    draw.rectangle((left - 3, top - 3, right + 3, bottom + 3), _NAMED if name else _UNKNOWN)
-    draw.text(place, text, "white", font, "md")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 from .averages import weighted_sum as weighted_sum
 from .cadence import gait_cycle as gait_cycle
+from .colour import yuv_to_rgb as yuv_to_rgb
 from .components import label_masks as label_masks
 from .cutout import cut_out as cut_out
 from .differences import absolute_differences as absolute_differences
@@ -13,9 +14,12 @@ from .edges import edge_channels as edge_channels
 from .edges import edge_histograms as edge_histograms
 from .flow import brox_flow as brox_flow
 from .flow import flow_histograms as flow_histograms
+from .mask_head import MaskHead as MaskHead
+from .mask_head import interleave_channels as interleave_channels
 from .patches import follow_patches as follow_patches
 from .poisson import solve_poisson as solve_poisson
 from .pretreatment import pretreat as pretreat
 from .psi import scaled_psi as scaled_psi
 from .resample import redraw as redraw
 from .rhythm import burg_peak as burg_peak
+from .shrink import shrink_plane as shrink_plane

@@ -1,4 +1,8 @@
-"""Stauffer and Grimson's background model: a mixture of three Gaussians at each pixel (CVPR 1999)."""
+"""Stauffer and Grimson's background model: a mixture of three Gaussians at each pixel (CVPR 1999).
+
+The Gaussian that a pixel x fits learns at the rate a: w <- (1 - a) w + a, m <- m + r (x - m) and
+v <- v + r (|x - m|² - v). Here r = a / w, so that a new Gaussian settles quickly.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +15,13 @@ from .simd import LANES, Vector, any_lane, load, maximum, splat, store, where
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 
-_MATCH = 2.5**2  # squared standard deviations
-_BACKGROUND_SHARE = 0.7
+_MATCH = 2.5**2  # squared standard deviations, as in the paper
+_BACKGROUND_SHARE = 0.7  # of the weight. More lets leaves be scenery, and a walker who pauses too.
+# In squared levels. Smaller variances find fainter figures, and more noise.
 _LEAST_VARIANCE, _NEW_VARIANCE, _MOST_VARIANCE = 3.5**2, 8.0**2, 10.0**2
 _LEAST_WEIGHT = 1e-9
-_SLOWER_UNDER_WALKERS = 0.1
+_SLOWER_UNDER_WALKERS = 0.1  # of the rate. Less keeps a slow walker whole, and a parked car for longer.
+_QUARTILE = 0.67  # standard deviations from the median
 # Each Gaussian has a plane of weights, one of variances, and one of means for each channel. The first is
 # always the heaviest. Most pixels fit it, and then the others are not touched: their weights keep only
 # their ratio.
@@ -31,7 +37,9 @@ class Mixture:
         count, (channels, height, width) = len(ordered), ordered[0].shape
         median = ordered[count // 2]
         # A walker is all darker or all brighter, so the narrower side of the median is noise alone.
-        spread = np.minimum(ordered[count * 3 // 4][0] - median[0], median[0] - ordered[count // 4][0]) / 0.67
+        spread = (
+            np.minimum(ordered[count * 3 // 4][0] - median[0], median[0] - ordered[count // 4][0]) / _QUARTILE
+        )
         size = height * width
         pitch = (-(-size // LANES) | 1) * LANES  # odd, so that the planes fall in different cache sets
         self._pixels = scratch(channels + 1, pitch, dtype=np.uint8)

@@ -20,12 +20,17 @@ Floats = NDArray[np.float32]
 
 _BLACK = 24.0  # added to grey levels, so that noise in the dark is not a large ratio
 # In natural-log units of the ratio:
-_FAINTEST = 0.07  # a smoothed change worth looking at
+_FAINTEST = 0.07  # a smoothed change that may be a figure. Less outlines more noise.
 _SHARP = 0.055  # the slope per pixel of a person's edge
-_TOO_DARK_FOR_SHADOW = 0.9
-_CUT_FIGURE = 0.15
+_TOO_DARK_FOR_SHADOW = 0.9  # less keeps soft-edged dark clothes, and deep shadows too
+_DARKNESS_RAMP = 5  # the inverse of the range over which that takes effect
+_CUT_FIGURE, _CUT_SHARE = (
+    0.15,
+    0.7,
+)  # a figure at the image's edge is so dark, and its steps explain this share
 _CONTRAST = 0.095  # the least change that is a figure
 _SCENE_EDGE = 0.2  # a step in the background this large may shift by two rows as the camera creeps
+# What a level of U or V counts for, above so many of noise. More finds pale clothes, and coloured light.
 _PER_CHROMA_LEVEL, _CHROMA_NOISE = 0.025, 3.0
 _EDGE_SHARE = 0.24  # next to a strong change, the outline lies at this share of it
 _MARGIN = 8
@@ -120,15 +125,20 @@ def _from_sharp_steps(
             out[at] = level
             at += 1
         cut_right = (
-            at == end and level < min(0.7 * ratio[at - 1], -_CUT_FIGURE) and ratio[at - 1] < -_CUT_FIGURE
+            at == end
+            and level < min(_CUT_SHARE * ratio[at - 1], -_CUT_FIGURE)
+            and ratio[at - 1] < -_CUT_FIGURE
         )
         cut_left = (
-            first == start and -level < min(0.7 * ratio[first], -_CUT_FIGURE) and ratio[first] < -_CUT_FIGURE
+            first == start
+            and -level < min(_CUT_SHARE * ratio[first], -_CUT_FIGURE)
+            and ratio[first] < -_CUT_FIGURE
         )
         drift, weights = 0.0 if cut_left or cut_right else level / weights, 0.0
         for index in range(first, at):
-            weights += max(sharp[index - 1], sharp[index]) * (index > first)
-            out[index] -= drift * weights + level * cut_left
+            if index > first:
+                weights += max(sharp[index - 1], sharp[index])
+            out[index] -= drift * weights + (level if cut_left else 0.0)
 
 
 @kernel
@@ -196,7 +206,7 @@ def _outline(
         store(region, at, where(load(level, at) > 0, load(region, at), 0))
     _spread(a, a, span, none, one, 1.0, spare)
     for at in range(start, end, LANES):
-        store(a, at, clamp((abs(load(ratio, at)) - _TOO_DARK_FOR_SHADOW) * 5, load(a, at), 1))
+        store(a, at, clamp((abs(load(ratio, at)) - _TOO_DARK_FOR_SHADOW) * _DARKNESS_RAMP, load(a, at), 1))
     for row in range(start, end, pitch):
         _from_sharp_steps(ratio, a, region, row, row + width, b)
 

@@ -12,6 +12,7 @@ _BURST_STEP = 1 / 80  # frames stamped closer than this came in one burst, or fr
 _FASTEST_CAMERA = 400.0  # frames a second that are believed unless the container's own average says more
 _LONGEST_BURST, _PIXELS_HELD = 64, 150_000_000  # a burst waits in memory for its end
 _MOST_CHANGE = 3.0  # of a camera's own rate. More is a real pause, or a backlog that is catching up.
+_INTERVALS_REMEMBERED = 15  # for that rate. More ride out jitter, and follow a real change later.
 
 Step = tuple[Picture, float | None]  # with the seconds since the picture before, if its stamp tells
 
@@ -26,14 +27,17 @@ class Clock:
 
     def __init__(self, stream: Any, frame_rate: float) -> None:
         self._stream, self._frame_rate = stream, frame_rate
-        self._intervals: deque[float] = deque(maxlen=15)
+        self._intervals: deque[float] = deque(maxlen=_INTERVALS_REMEMBERED)
         self.assumed = False
 
     def timed(self, pictures: Iterable[Picture]) -> Iterator[tuple[Picture, float]]:
         time, number = 0.0, None
         for picture, step in self._evened(_steps(pictures)):
             if number is not None:
-                time += step or (picture.number - number) * self._usual_interval(picture)
+                if step is not None and step > 0:
+                    time += step
+                else:
+                    time += (picture.number - number) * self._usual_interval(picture)
             number = picture.number
             yield picture, time
 

@@ -29,13 +29,18 @@ _KEY_FRAME_SECONDS = 30.0  # without a picture. Some cameras send key frames 10 
 # and more delays those that end as the camera stalls.
 _LULL_SECONDS = 0.5
 _HABIT_SECONDS = 15.0  # two lulls within this time show a camera that always sends in batches
-_POLL_SECONDS = 0.05
+_LULL_MARGIN = 1.5  # times such a camera's longest lull. More cuts fewer passes, and ends them later.
+_POLL_SECONDS = 0.05  # between checks for a stop. Less answers sooner, and wakes more often.
 
+# Larger queues ride out a longer stall, and cost memory and delay.
 _LATE_PACKET_SECONDS, _MOST_PACKETS = 1.0, 256
-_MOST_FRAMES, _MOST_PIXELS = 100, 150_000_000  # that wait to be looked at
+_MOST_FRAMES, _MOST_PIXELS = 100, 150_000_000  # that wait to be segmented
 # Once the waiting frames would take this long to work through, they are thinned: each further second
 # puts so many seconds between those that are kept. Even gaps keep a track whole, where a long one cuts it.
 _TOLERATED_SECONDS, _THINNING = 0.3, 0.2
+# A caller that is quicker than the camera is catching up, as it must after learning the scene. It is allowed
+# this backlog instead. More drops fewer frames, and gives names later meanwhile.
+_CATCHING_UP_SECONDS = 2.0
 _COSTS_REMEMBERED, _COSTS_IGNORED = 20, 3  # a few slow frames, as when kernels load, are soon made up for
 _DELAYS_REMEMBERED = 250  # few enough that a camera's clock does not drift meanwhile
 
@@ -108,12 +113,15 @@ class Connection:
         waiting: tuple[Frame, float] | None = first
         kept = -float("inf")
         costs: deque[float] = deque(maxlen=_COSTS_REMEMBERED)  # the seconds that the caller spent on a frame
+        times: deque[float] = deque(maxlen=_COSTS_REMEMBERED)
         while waiting:
             frame, arrival = waiting
             self._delays.append(arrival - frame.time)
-            usual = sorted(costs)[:-_COSTS_IGNORED]
-            backlog = self._frames.qsize() * fmean(usual or [0.0])
-            if frame.time - kept >= _THINNING * (backlog - _TOLERATED_SECONDS):
+            times.append(frame.time)
+            cost = fmean(sorted(costs)[:-_COSTS_IGNORED] or [0.0])
+            is_catching_up = cost * (len(times) - 1) < times[-1] - times[0]
+            tolerated = _CATCHING_UP_SECONDS if is_catching_up else _TOLERATED_SECONDS
+            if frame.time - kept >= _THINNING * (self._frames.qsize() * cost - tolerated):
                 kept, began = frame.time, monotonic()
                 yield frame
                 costs.append(monotonic() - began)
@@ -123,7 +131,7 @@ class Connection:
 
     def _longest_lull(self) -> float:
         recent = [length for ended, length in self._lulls.copy() if monotonic() - ended < _HABIT_SECONDS]
-        return 1.5 * max(recent) if len(recent) > 1 else _LULL_SECONDS
+        return _LULL_MARGIN * max(recent) if len(recent) > 1 else _LULL_SECONDS
 
     def _next_frame(self, patience: float) -> tuple[Frame, float] | None:
         """With the time at which it arrived. None if the last was `patience` ago, or no more will come."""

@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 
 from .containers import BROADCAST, PICTURE_STREAMS, Video
 
-_SLACK_SECONDS = 0.5
+# A file is cut short if it ends before this share of its promised length, less these seconds. Headers are
+# seldom exact, so stricter limits call sound files damaged.
+_PROMISED_SHARE, _SLACK_SECONDS = 0.98, 0.5
 _SEAM_FRAMES = 4  # the most that a broadcast stream loses where it was cut or joined
 _PACKETS_IN_FLIGHT = 64  # more than any decoder holds
 _PACKETS_REMEMBERED = 2000  # more than lie between two key frames
@@ -147,7 +149,7 @@ class Decoder:
             promised = float(stream.frames * stream.time_base)
         else:
             promised = (container.duration or 0) / 1e6
-        if self._is_broadcast or self._end >= 0.98 * promised - _SLACK_SECONDS:
+        if self._is_broadcast or self._end >= _PROMISED_SHARE * promised - _SLACK_SECONDS:
             return ""
         return f"it ends after {self._end:.1f} s of {promised:.1f}"
 

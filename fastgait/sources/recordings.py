@@ -18,7 +18,11 @@ from .video import FASTEST_RATE, Listener, ignore, video_frames
 
 Problems = list[tuple[str, str]]
 _WIDEST_STRIDE = 6  # numbers that step by more are a way of naming, as in 10, 20, 30, and skip no frames
-_FRAMES_JUDGED = 5
+_STRIDE_SPREAD = 1.5  # such numbers step evenly: their usual step is within this factor of their least
+_FRAMES_JUDGED, _VOTES = 5, 3  # for whether frames are masks. More are surer, and delay the start.
+_BLANK_RANGE = 8  # levels. A frame with no more is blank but for noise; more would pass over a dim scene.
+# A frame among masks is a picture if this share of it lies between these levels. Less blames soft edges.
+_GREY_SHARE, _GREYS = 0.3, (24, 230)
 
 
 class MaskBatch(NamedTuple):
@@ -52,7 +56,7 @@ def open_recording(
         return open_frames(video_frames(clip.files[0].content, frame_rate, on_damage, on_remark))
     numbers = [file.number for file in clip.files]
     steps = [later - number for number, later in pairwise(numbers)]
-    unit = min(steps) if steps and _WIDEST_STRIDE < min(steps) > median(steps) / 1.5 else 1
+    unit = min(steps) if steps and _WIDEST_STRIDE < min(steps) > median(steps) / _STRIDE_SPREAD else 1
 
     def clock(found: list[int]) -> NDArray[np.float64]:
         return (np.array(found) - (numbers[0] if clip.kind == "frames" else 1)) / (unit * frame_rate)
@@ -79,7 +83,7 @@ def _judged(frames: NDArray[Any], strict: bool = False) -> Any:
     for index in dict.fromkeys([*spread, *range(len(frames))]):
         if not is_blank(frames[index]):
             votes.append(mask_style(frames[index], strict))
-            if (votes[-1] and not strict) or len(votes) == 3:
+            if (votes[-1] and not strict) or len(votes) == _VOTES:
                 break
     if not votes:
         return "blank"
@@ -106,9 +110,10 @@ def _masks(
             problems += [
                 (names.get(numbers[index], clip.name), f"frame {numbers[index]} is not a silhouette")
                 for index in np.flatnonzero(spoiled)
-                if style is None or np.mean((masks[index] > 24) & (masks[index] < 230)) > 0.3
+                if style is None
+                or np.mean((masks[index] > _GREYS[0]) & (masks[index] < _GREYS[1])) > _GREY_SHARE
             ]
-            masks = masks * ~spoiled[:, None, None]
+            masks = np.where(spoiled[:, None, None], np.uint8(0), masks)
         yield MaskBatch(numbers, clock(numbers), masks)
 
 
@@ -140,7 +145,7 @@ def open_frames(frames: Iterator[Frame]) -> Recording:
     """A black lead-in, or the empty start of a video of masks, is passed over."""
     opening: list[Frame] = []
     for frame in frames:
-        if opening or np.ptp(frame.planes.reshape(3, -1), axis=1).max() > 8:
+        if opening or np.ptp(frame.planes.reshape(3, -1), axis=1).max() > _BLANK_RANGE:
             opening.append(frame)
         if len(opening) == _FRAMES_JUDGED:
             break

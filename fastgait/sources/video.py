@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from .containers import Content, Video, is_live, opened
 from .decoding import Decoder, Picture
 from .frames import Frame, Scaler, Turn
 
-FASTEST_RATE = 36.0
-_FRAMES_AHEAD = 8
+T = TypeVar("T")
+FASTEST_RATE = 36.0  # frames a second. Faster video is thinned: more frames cost time, and tell little more.
+_FRAMES_AHEAD = 8  # more ride out a slow frame, and cost memory
 Listener = Callable[[str], None]
 
 
@@ -35,13 +36,15 @@ def video_frames(
     `frame_rate` is for a video without a clock, of which `on_remark` is told. Damaged frames are left out.
     """
     decoded = _decoded(content, frame_rate, on_damage, on_remark)
-    if is_live(content):
-        yield from decoded
-        return
-    with closing(decoded) as frames, ThreadPoolExecutor(1) as pool:
-        pending = pool.submit(list, islice(frames, _FRAMES_AHEAD))
+    yield from decoded if is_live(content) else read_ahead(decoded)
+
+
+def read_ahead(source: Generator[T, None, None]) -> Generator[T, None, None]:
+    """Another thread takes a few items ahead, while the caller works on the last."""
+    with closing(source), ThreadPoolExecutor(1) as pool:
+        pending = pool.submit(list, islice(source, _FRAMES_AHEAD))
         while batch := pending.result():
-            pending = pool.submit(list, islice(frames, _FRAMES_AHEAD))
+            pending = pool.submit(list, islice(source, _FRAMES_AHEAD))
             yield from batch
 
 

@@ -8,22 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .causes import Cause
-from .figure import Figure, are_in_line, find_figures, grown, overlap
+from .figure import HALF, HEAD_SHARE, Figure, are_in_line, find_figures, grown, overlap
 from .pose import Square
 from .working_frame import WorkingFrame
 
 # A head, in shares of the blob's height. Lower values part more blobs, also at a raised arm or a shadow.
 _NECK_DEPTH = 0.08  # how far the outline must dip between two heads
 _BODY_BELOW = 0.45  # how much of a head's column must be filled
-_HEAD_HEIGHT, _HEAD_WIDTHS = (
-    0.125,
-    (0.07, 0.3),
-)  # of a part's own height. A wider range costs calls on scraps.
+_HEAD_WIDTHS = 0.07, 0.3  # of a part's own height. A wider range costs calls on scraps.
 _SHORTEST_PART = 0.6  # a shorter one is likelier a bag or a shadow than a child
 
 _COMPANY = 0.8  # heights between two people, which leaves room for a third. More costs calls in a crowd.
 _SAME_PLACE = 0.08  # of the square. A nearer neighbour is left in, or two tracks could halve one person.
 _BLUR = 0.01  # of the square. A neighbour is painted out this far past their mask, or their edge would stay.
+_COLUMNS_SAMPLED = 64  # for the colour that they are painted in. More cost time.
 _BOXES_APART = 0.18  # boxes that overlap less have only a hand or a foot in common
 _GAP = 0.02  # of the height. Masks that are nearer than twice this may hide part of each other.
 _TOUCHING = 0.12  # of the smaller mask. More keeps more frames of companions, with more of them bitten off.
@@ -39,7 +37,7 @@ def split_by_heads(blob: Figure) -> list[Figure]:
 
     After Haritaoglu, Harwood and Davis, "Hydra", ICIAP 1999.
     """
-    inside = blob.crop > 127
+    inside = blob.mask
     skyline = np.where(inside.any(axis=0), inside.argmax(axis=0), len(inside))
     over_a_body = np.flatnonzero(np.count_nonzero(inside, axis=0) > _BODY_BELOW * blob.height)
     # A peak has a dip between it and everything higher.
@@ -61,7 +59,7 @@ def split_by_heads(blob: Figure) -> list[Figure]:
 
 
 def _has_a_head(part: Figure) -> bool:
-    top = part.crop[1 : 1 + round(_HEAD_HEIGHT * part.height)] > 127
+    top = part.crop[1 : 1 + round(part.height / HEAD_SHARE)] > HALF
     narrowest, widest = (share * part.height for share in _HEAD_WIDTHS)
     return bool(narrowest < np.count_nonzero(top) / max(len(top), 1) and top.any(axis=0).sum() < widest)
 
@@ -74,25 +72,29 @@ def without_neighbours(
     The network was made for one person. Given two, it outlines parts of both, or goes over to the plainer.
     """
     rgb = working.rgb
+    neighbours = [neighbour for neighbour in neighbours if is_beside(square, neighbour, working)]
+    if not neighbours:
+        return rgb
     rows = slice(max(int(square.y - square.side / 2), 0), max(int(square.y + square.side / 2), 0))
     columns = slice(max(int(square.x - square.side), 0), max(int(square.x + square.side), 0))
     places = np.arange(rgb.shape[2])[columns]
     painted = np.zeros(rgb[0, rows, columns].shape, bool)
     for neighbour in neighbours:
-        if _is_beside(square, neighbour, working):
-            middle = neighbour.middle * working.scale_of(neighbour)
-            mask = grown(working.mask(neighbour, like=rgb)[rows, columns], round(_BLUR * square.side))
-            painted |= mask & (np.abs(places - middle) < np.abs(places - square.x))
+        middle = neighbour.middle * working.scale_of(neighbour)
+        mask = grown(working.mask(neighbour, working.size)[rows, columns], round(_BLUR * square.side))
+        painted |= mask & (np.abs(places - middle) < np.abs(places - square.x))
     if not painted.any():
         return rgb
     # Walls and floors run across the picture, so a row's usual colour passes for what lies behind.
-    behind = np.median(rgb[:, rows, columns][:, :, :: len(places) // 64 + 1], axis=2, keepdims=True)
+    behind = np.median(
+        rgb[:, rows, columns][:, :, :: len(places) // _COLUMNS_SAMPLED + 1], axis=2, keepdims=True
+    )
     rgb = rgb.copy()
     np.copyto(rgb[:, rows, columns], behind.astype(np.uint8), where=painted)
     return rgb
 
 
-def _is_beside(square: Square, neighbour: Figure, working: WorkingFrame) -> bool:
+def is_beside(square: Square, neighbour: Figure, working: WorkingFrame) -> bool:
     scale = working.scale_of(neighbour)
     across = abs(neighbour.middle * scale - square.x)
     down = abs((neighbour.top + neighbour.height / 2) * scale - square.y)
@@ -114,5 +116,5 @@ def _contact(first: Figure, second: Figure, working: WorkingFrame) -> float:
     Their boxes say little: those of two companions overlap at every stride.
     """
     gap = max(round(_GAP * min(first.height, second.height) * working.scale_of(first)), 1)
-    a, b = (grown(working.mask(figure, like=working.rgb), gap) for figure in (first, second))
+    a, b = (grown(working.mask(figure, working.size), gap) for figure in (first, second))
     return int(np.count_nonzero(a & b)) / max(int(min(np.count_nonzero(a), np.count_nonzero(b))), 1)

@@ -13,24 +13,24 @@ from .figure import Figure, figures_in, grown, iou
 from .pose import SMALLEST_SQUARE, Detector, Landmarker, Pose, Square
 from .working_frame import WorkingFrame
 
-# These bound the network's calls. Looking more often finds a newcomer sooner, and costs time.
+# These bound the network's calls. Searching more often finds a newcomer sooner, and costs time.
 _RETRY_SECONDS = 0.3  # before a square that held nobody is tried again
 _FACE_SECONDS = 0.3  # between searches for faces in an empty picture
 _FACE_SECONDS_A_PERSON = 0.6  # more, for each person who is already tracked
 _TRIES_A_FRAME = 2
-_CENTRING_STEPS = 3
+_CENTRING_STEPS = 3  # in which the square must settle on its person
 
 _SQUARE_HEIGHTS = 1.4  # the side that the network likes best around a person
 _TILE_SIDE = 0.6  # of the picture's long side. Smaller tiles find smaller faces, and take longer to go round.
 _CLAIMED_MARGIN = 3  # pixels of the matte around a tracked person, which hide their blur
 # Width over height. A narrower blob at the picture's side is too little of a person to outline.
 _SLIVER = 0.3
-_LARGEST_SQUARE = 3  # long sides of the picture
+_LARGEST_SQUARE = 3  # long sides of the picture. In a larger one, too little of the person is in view.
 
 # A detection must pass all of these. Stricter ones start fewer false tracks, and miss more people.
 _HOPELESS, _CERTAIN = 0.2, 0.8  # presence scores
 _RIGHT_SIZE = 0.8, 1.25  # of the square that the network asks for, over the one it was shown
-_MIRROR_IOU = 0.7
+_MIRROR_IOU = 0.7  # between the masks from the picture and from its mirror image
 
 
 class Proposal(NamedTuple):
@@ -70,13 +70,19 @@ class PersonDetector:
         self._failures += [(working.time, square) for square in squares]
 
     def _all_proposals(self, working: WorkingFrame, people: int) -> Iterator[Proposal]:
-        """Whatever has a face, if the camera moves, then whatever stands out and belongs to nobody."""
+        """Whatever has a face, if the camera moves, then whatever stands out and belongs to nobody.
+
+        While nothing stands out, the scene is empty, and no network is run.
+        """
+        blobs = figures_in(_unclaimed(working), None, 0, 0, working.shot.frame.zoom)
+        if not blobs:
+            return
         wait = _FACE_SECONDS + _FACE_SECONDS_A_PERSON * people
         if working.shot.camera_moved and working.time - self._faces_sought_at > wait:
             self._faces_sought_at = working.time
-            for tile in _tiles(working.rgb.shape[1], working.rgb.shape[2], next(self._tile_turns)):
+            for tile in _tiles(*working.size, next(self._tile_turns)):
                 yield from map(Proposal, self._faces(working.rgb, tile))
-        for blob in figures_in(_unclaimed(working), None, 0, 0, working.shot.frame.zoom):
+        for blob in blobs:
             if blob.touches.side and blob.crop.shape[1] <= _SLIVER * blob.height:
                 continue
             # While the camera moves, a blob is mostly scenery.
@@ -94,7 +100,7 @@ def _unclaimed(working: WorkingFrame) -> NDArray[np.uint8]:
     matte = working.matte.copy()
     for figure in working.figures:
         if any(are_companions(figure, other) for other in working.figures if other is not figure):
-            matte[grown(working.mask(figure, like=matte), _CLAIMED_MARGIN)] = 0
+            matte[grown(working.mask(figure, matte.shape), _CLAIMED_MARGIN)] = 0
         else:
             matte[working.box_in_matte(figure, _CLAIMED_MARGIN)] = 0
     return matte

@@ -10,9 +10,15 @@ from numpy.typing import NDArray
 from .. import kernels
 from .causes import Cause
 
-SMALLEST_HEIGHT = 24
-_MOST_FIGURES = 8
-_THICK_COLUMN, _LIMB_REACH = 0.2, 0.3  # as shares of the height
+HALF = 127  # a level of a matte above this is inside the figure
+HEAD_SHARE = 8  # a head takes the top eighth of a figure
+SMALLEST_HEIGHT = 24  # pixels. Less finds farther people, whose outlines no longer tell them apart.
+_SMALLEST_AREA = SMALLEST_HEIGHT**2 / 10  # that of a thin person of that height
+_MOST_FIGURES = 8  # in one matte. Each takes one more search of it.
+_SPANNING = 0.95  # of the frame's height. Less takes someone near the camera for a cropped frame.
+# A column that is filled to this share of the height is body, and limbs reach so far past the last such one.
+# A shorter reach erases more shadow, and the tips of long strides.
+_THICK_COLUMN, _LIMB_REACH = 0.2, 0.3
 # Heights between two middles. People who walk shoulder to shoulder are a little farther apart.
 _IN_LINE = 0.2
 
@@ -56,6 +62,14 @@ class Figure:
         self.height = max(len(self.crop) - 2, 0)
 
     @property
+    def mask(self) -> NDArray[np.bool_]:
+        return self.crop > HALF
+
+    @property
+    def area(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+    @property
     def middle(self) -> float:
         return self.left + self.body
 
@@ -72,7 +86,7 @@ class Figure:
 
     @property
     def spans_frame(self) -> bool:
-        return self.height >= 0.95 * self.frame_shape[0]
+        return self.height >= _SPANNING * self.frame_shape[0]
 
     @property
     def touches(self) -> Edges:
@@ -93,7 +107,8 @@ def find_figures(frames: NDArray[np.uint8]) -> list[Figure]:
 def are_cropped(figures: list[Figure]) -> bool:
     """Whether the frames were cut to the person, and so have lost their place in the scene."""
     usual = Counter(figure.frame_shape for figure in figures).most_common(1)
-    return 2 * max(sum(figure.spans_frame for figure in figures), len(figures) - usual[0][1]) > len(figures)
+    spanning, of_other_sizes = sum(figure.spans_frame for figure in figures), len(figures) - usual[0][1]
+    return max(spanning, of_other_sizes) > len(figures) / 2
 
 
 def figures_in(
@@ -103,16 +118,16 @@ def figures_in(
     remaining = matte.copy()
     found = []
     for _ in range(_MOST_FIGURES):
-        if np.count_nonzero(remaining > 127) < SMALLEST_HEIGHT**2 / 10:
+        if np.count_nonzero(remaining > HALF) < _SMALLEST_AREA:
             break
         (figure,) = find_figures(remaining[None])
-        remaining[_box(figure)] *= figure.crop[1:-1, 1:-1] <= 127
+        remaining[_box(figure)][figure.mask[1:-1, 1:-1]] = 0
         if figure.height >= SMALLEST_HEIGHT:
             figure = _without_streaks(figure)
             figure.number, figure.time, figure.zoom = number, time, zoom
             if brightness is not None:
                 figure.grey = np.zeros_like(figure.crop)
-                figure.grey[1:-1, 1:-1] = brightness[_box(figure)] * (figure.crop[1:-1, 1:-1] > 127)
+                np.copyto(figure.grey[1:-1, 1:-1], brightness[_box(figure)], where=figure.mask[1:-1, 1:-1])
             found.append(figure)
     return found
 
@@ -124,7 +139,7 @@ def _box(figure: Figure) -> tuple[slice, slice]:
 
 def _without_streaks(figure: Figure) -> Figure:
     """Erase thin things out of a limb's reach: floor shadows, and lines that a creeping camera leaves."""
-    thick = np.flatnonzero(np.count_nonzero(figure.crop > 127, axis=0) > _THICK_COLUMN * figure.height)
+    thick = np.flatnonzero(np.count_nonzero(figure.mask, axis=0) > _THICK_COLUMN * figure.height)
     if not thick.size:
         return figure
     reach = round(_LIMB_REACH * figure.height)

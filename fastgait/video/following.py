@@ -1,14 +1,15 @@
 """Track each detected person with the network, which is shown the square where they should be next."""
 
 from collections.abc import Iterable
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .causes import Cause
-from .crowds import without_neighbours
+from .crowds import is_beside, without_neighbours
 from .figure import Figure, figures_in, overlap
 from .matting import figure_of
 from .pose import Landmarker, Pose, Square
@@ -18,6 +19,9 @@ _PRESENT = 0.5  # the presence score that keeps a track. It is lower than the on
 _GRACE_SECONDS = 0.15  # a track outlives misses for so long. Longer, and it may take up whoever comes by.
 _IDLE_SECONDS = 1.5  # a track ends once it has matched the background so long, and costs no more calls
 _STANDING_OUT = 0.05  # of its box must differ from the background, or the figure counts as idle
+# The next frame is begun before this one is known, if it lies within this time of the person's last figure.
+# That keeps two cores busy. Longer, and the square is more often off centre, which takes a second call.
+_FORESIGHT_SECONDS = 0.11
 
 # The newest frame's weight in each running mean. More follows a change sooner, and jitters more.
 _SPEED_WEIGHT, _SIDE_WEIGHT, _COLOUR_WEIGHT = 0.35, 0.3, 0.3
@@ -27,6 +31,7 @@ _OTHER_CLOTHES = 60.0  # the change of a mean colour from frame to frame
 _LEAP = 0.11  # of the square, from where the person was expected
 
 # Two tracks hold one person if their boxes overlap so much, and middles and tops are within these heights.
+# Looser limits end more doubles, and more tracks of people who pass each other.
 _SAME_BOX, _SAME_MIDDLE, _SAME_TOP = 0.75, 0.08, 0.15
 _AT_EDGE = 0.3  # of the square: how far from it a blob at the picture's side may still be its person
 
@@ -43,6 +48,7 @@ class _Track:
     stood_out_at: float
     velocity: complex = 0j  # x + yj, in pixels a second
     mirrored: bool = False
+    next_pose: Future[Pose] | None = None  # under way, for the frame that comes next
 
     @property
     def legs_hidden(self) -> bool:
@@ -65,10 +71,10 @@ class _Track:
 
 
 class Follower:
-    """Adds each tracked person's figure to the moments, under an identity that lasts while it is sure."""
+    """Adds each tracked person's figure to the frames, under an identity that lasts while it is sure."""
 
-    def __init__(self, landmarker: Landmarker) -> None:
-        self._landmarker = landmarker
+    def __init__(self, landmarker: Landmarker, workers: Executor) -> None:
+        self._landmarker, self._workers = landmarker, workers
         self._tracks: list[_Track] = []
         self._identities = count()
 
@@ -76,11 +82,12 @@ class Follower:
     def squares(self) -> list[Square]:
         return [track.square for track in self._tracks]
 
-    def advance(self, working: WorkingFrame) -> None:
+    def advance(self, working: WorkingFrame, upcoming: WorkingFrame | None) -> None:
+        """Follow everyone into `working`. The next call must be for `upcoming`."""
         going = []
         for place, track in enumerate(self._tracks):
             waiting = [other.expected_figure(working) for other in self._tracks[place + 1 :]]
-            if self._follow(track, working, [*working.figures, *waiting]):
+            if self._follow(track, working, upcoming, [*working.figures, *waiting]):
                 going.append(track)
         self._tracks = going
 
@@ -94,20 +101,45 @@ class Follower:
         track = _Track(figure.identity, detection.body, figure, _colours(figure), working.time, working.time)
         self._tracks.append(track)
         backward = replace(track)
-        for past in earlier:
-            if not self._follow(backward, past, past.figures):
+        for past, before in pairwise([*earlier, None]):
+            if past is None or not self._follow(backward, past, before, past.figures):
                 break
         return True
 
-    def _follow(self, track: _Track, working: WorkingFrame, neighbours: list[Figure]) -> bool:
-        """Add the track's figure to the moment, if it shows, and say whether the track goes on."""
+    def _pose(
+        self, track: _Track, working: WorkingFrame, upcoming: WorkingFrame | None, neighbours: list[Figure]
+    ) -> Pose:
+        """What the network sees where the person is expected."""
         # Every other frame is shown mirrored, so that the network's own handedness favours no direction.
         track.mirrored = not track.mirrored
-        expected = track.expected_square(working.time)
-        picture = without_neighbours(working, expected, neighbours)
-        pose = self._landmarker(picture, expected, track.mirrored)
+        expected, begun, track.next_pose = track.expected_square(working.time), track.next_pose, None
+        picture = None
+        if any(is_beside(expected, neighbour, working) for neighbour in neighbours):
+            # Neighbours are painted out, so their places must be known first.
+            picture = without_neighbours(working, expected, neighbours)
+            pose = self._landmarker(picture, expected, track.mirrored)
+        else:
+            begun = begun or self._begin(working, expected, track.mirrored)
+            if upcoming and abs(upcoming.time - track.time) <= _FORESIGHT_SECONDS:
+                track.next_pose = self._begin(
+                    upcoming, track.expected_square(upcoming.time), not track.mirrored
+                )
+            pose = begun.result()
         if not pose.is_centred and pose.presence > _PRESENT:
-            pose = self._landmarker(picture, pose.body._replace(side=pose.square.side), track.mirrored)
+            centred = pose.body._replace(side=pose.square.side)
+            pose = self._landmarker(
+                working.rgb_around(centred) if picture is None else picture, centred, track.mirrored
+            )
+        return pose
+
+    def _begin(self, working: WorkingFrame, square: Square, mirrored: bool) -> Future[Pose]:
+        return self._workers.submit(lambda: self._landmarker(working.rgb_around(square), square, mirrored))
+
+    def _follow(
+        self, track: _Track, working: WorkingFrame, upcoming: WorkingFrame | None, neighbours: list[Figure]
+    ) -> bool:
+        """Add the track's figure to the frame, if it shows, and say whether the track goes on."""
+        pose = self._pose(track, working, upcoming, neighbours)
         figure = None
         if pose.presence > _PRESENT and pose.is_upright:
             figure = figure_of(pose, working, track.legs_hidden)

@@ -5,7 +5,7 @@ The network would rather see a whole person. It draws legs on a sofa, or short o
 
 import numpy as np
 
-from .figure import Figure
+from .figure import HALF, Figure
 from .pose import ANKLES, Pose
 from .working_frame import WorkingFrame
 
@@ -33,9 +33,9 @@ def furniture_top(figure: Figure, pose: Pose, working: WorkingFrame) -> float | 
     if pose.ankle_score >= _PLAIN or working.shot.camera_moved or any(figure.touches):
         return None
     rows, columns = working.box_in_matte(figure)
-    inside = working.mask(figure, like=working.matte)[rows, columns]
+    inside = working.mask(figure, working.matte.shape)[rows, columns]
     areas = np.count_nonzero(inside, axis=1)
-    changed = np.count_nonzero(inside & (working.matte[rows, columns] > 127), axis=1)
+    changed = np.count_nonzero(inside & (working.matte[rows, columns] > HALF), axis=1)
     half = len(inside) // 2
     if changed[:half].sum() <= _TOP_CHANGED * areas[:half].sum():
         return None

@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Iterator
 from statistics import median
 
-import numpy as np
-
 from ..sources.frames import Frame
-from .figure import Figure
+from .figure import HEAD_SHARE, Figure
 from .segmenter import SegmentedFrame
 from .upright import width_of
 
@@ -27,7 +25,8 @@ _HALF_HEIGHT = {(704, 240), (704, 288), (720, 240), (720, 288)}
 # A figure's bulk is its head's width times its area, over its height cubed. People have about 0.02, and a
 # picture that is twice too wide gives four times that.
 _LEAST_BULK, _MOST_BULK = 0.011, 0.052
-_FIGURES_JUDGED = 12
+_FIGURES_JUDGED = 12  # more are surer, and lose more of a stream when the guess was wrong
+_WIDEST_FIGURE = 1.4  # heights, for a stride that is stretched to twice its width. Wider is no one person.
 _MOST_TURNINGS = 2  # the second can undo a first that was mistaken
 
 
@@ -52,7 +51,7 @@ class Mounting:
             yield frame.through(scaler)
 
     def is_changed_by(self, segmented: SegmentedFrame) -> bool:
-        """Learn from one more sight. After a change, what was seen so far is void."""
+        """Learn from one more frame. After a change, what was seen so far is void."""
         if self.settled:
             return False
         if segmented.turns and self._turnings < _MOST_TURNINGS:
@@ -85,11 +84,15 @@ class Mounting:
 
 
 def _may_be_a_whole_person(figure: Figure) -> bool:
-    return not any(figure.touches) and figure.flaw is None and figure.crop.shape[1] < 1.4 * figure.height
+    return (
+        not any(figure.touches)
+        and figure.flaw is None
+        and figure.crop.shape[1] < _WIDEST_FIGURE * figure.height
+    )
 
 
 def _bulk(figure: Figure) -> float:
     """The narrower end is taken for the head, as the picture may yet be upside down."""
-    end = figure.height // 8 + 2
+    end = figure.height // HEAD_SHARE + 2
     head = min(width_of(figure.crop[:end]), width_of(figure.crop[-2 * end :]))
-    return head * int(np.count_nonzero(figure.crop > 127)) / figure.height**3
+    return head * figure.area / figure.height**3

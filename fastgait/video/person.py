@@ -1,20 +1,23 @@
 """The `person` segmenter: BlazePose says what is a person, and a still background where their edge is.
 
 `detection` finds newcomers, `following` tracks them and `matting` draws their masks. This file runs those on
-each frame in turn, in a thread of their own.
+each frame in turn, while two more threads run the network.
 """
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, pairwise
 
 from ..settings import PERSON
 from ..sources.frames import Frame
+from ..sources.video import read_ahead
 from .background import BackgroundSegmenter
 from .camera import Shot
 from .crowds import mark_those_too_close
 from .detection import PersonDetector
 from .following import Follower
+from .lean_model import LeanModel
 from .orientation import PosePoll
 from .pose import Detector, Landmarker
 from .segmenter import SegmentedFrame
@@ -23,7 +26,7 @@ from .working_frame import WorkingFrame
 _OPENING_SECONDS = 4.0  # give the first background. More see past a lingerer, and delay a stream's start.
 _DELAY_SECONDS = 0.8  # frames are held so long, to follow back someone who is detected late
 _LIVE_DELAY_SECONDS = 0.4  # follows them back less far, so that a name comes within a second of its pass
-_FRAMES_AHEAD = 3  # prepared while the network works. More only cost memory.
+_NETWORK_THREADS = 2  # a track has at most two frames under way. Each thread holds a network of 20 MB.
 _MOST_PEOPLE = 16  # each costs one call of the network a frame
 
 
@@ -32,48 +35,44 @@ class PersonSegmenter:
 
     def __init__(
         self,
-        landmarks: bytes,
+        landmarks: LeanModel,
         detector: bytes,
         empty_scene: Iterable[Frame] | None = None,
         live: bool = False,
     ) -> None:
-        """Takes the content of the two model files."""
+        """`detector` is the content of its model file."""
+        self._live = live
         self._delay = _LIVE_DELAY_SECONDS if live else _DELAY_SECONDS
         landmarker = Landmarker(landmarks)
         self._background = BackgroundSegmenter(empty_scene, _OPENING_SECONDS, keep_detail=True)
         self._detector = PersonDetector(landmarker, Detector(detector))
-        self._follower, self._poll = Follower(landmarker), PosePoll(landmarker)
+        self._workers = ThreadPoolExecutor(_NETWORK_THREADS, "network")
+        self._follower, self._poll = Follower(landmarker, self._workers), PosePoll(landmarker)
         self._held: deque[WorkingFrame] = deque()
 
     def __call__(self, shots: Iterator[Shot]) -> Iterator[SegmentedFrame]:
-        queued: deque[Future[list[SegmentedFrame]]] = deque()
-        # The network works through its frames while this thread prepares the next ones.
-        network = ThreadPoolExecutor(1)
+        mattes = self._background.mattes(shots)
+        if not self._live:
+            mattes = read_ahead(mattes)
+        frames = (WorkingFrame(shot, matte) for shot, matte in mattes)
         try:
-            for shot, matte in self._background.mattes(shots):
-                working = WorkingFrame(shot, matte)
-                if self._follower.squares:
-                    _ = working.rgb
-                queued.append(network.submit(self._look, working))
-                while queued and (queued[0].done() or len(queued) > _FRAMES_AHEAD):
-                    yield from queued.popleft().result()
-            for future in queued:
-                yield from future.result()
+            for working, upcoming in pairwise(chain(frames, [None])):
+                assert working is not None
+                self._find_people(working, upcoming)
+                self._held.append(working)
+                while working.time - self._held[0].time > self._delay:
+                    yield _segmented(self._held.popleft())
         finally:
-            network.shutdown(cancel_futures=True)
+            mattes.close()
+            self._workers.shutdown(cancel_futures=True)
         yield from map(_segmented, self._held)
 
-    def _look(self, working: WorkingFrame) -> list[SegmentedFrame]:
-        """Find the people in one more frame, and give the sights that no longer need holding."""
-        self._follower.advance(working)
+    def _find_people(self, working: WorkingFrame, upcoming: WorkingFrame | None) -> None:
+        self._follower.advance(working, upcoming)
         self._start_tracks(working)
         self._poll.see(working)
         working.turns = self._poll.turns
-        self._held.append(working)
-        segmented_frames = []
-        while working.time - self._held[0].time > self._delay:
-            segmented_frames.append(_segmented(self._held.popleft()))
-        return segmented_frames
+        working.forget_rgb()
 
     def _start_tracks(self, working: WorkingFrame) -> None:
         tracked = self._follower.squares

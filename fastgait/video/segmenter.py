@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import kernels
 from ..errors import FastgaitError
 from .camera import Shot
-from .figure import Figure, figures_in
+from .figure import HALF, Figure, figures_in
 
 
 @dataclass
@@ -52,13 +52,13 @@ class SegmentedFrame:
             if mask[rows, columns].size and crop.any():
                 mask[rows, columns] |= (
                     kernels.redraw([crop], np.array([[*origin, spacing]]), *mask[rows, columns].shape)[0]
-                    > 127
+                    > HALF
                 )
         return mask
 
 
 class Segmenter(Protocol):
-    """Gives a sight for each shot, in order. It may look ahead. Each call is for one clip."""
+    """Gives the people in each shot, in order. It may read ahead. Each call is for one clip."""
 
     name: str
 

@@ -38,6 +38,11 @@ class Tracker:
         self._tracks: list[Track] = []
         self._identities = count(1)
 
+    @property
+    def oldest_start(self) -> float:
+        """When the longest of the tracks that are under way began. Infinite if there is none."""
+        return min((track.figures[0].time for track in self._tracks), default=np.inf)
+
     def see(self, figures: list[Figure], time: float) -> Iterator[Track]:
         """Take one frame's figures and yield the tracks that have ended."""
         claims: list[list[Track]] = [[] for _ in figures]

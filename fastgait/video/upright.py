@@ -6,16 +6,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .camera import Shot
-from .figure import SMALLEST_HEIGHT, Figure, find_figures, overlap
+from .figure import HALF, HEAD_SHARE, SMALLEST_HEIGHT, Figure, find_figures, overlap
 
-_VOTE_SECONDS, _IDLE_SECONDS = 0.11, 0.3  # between votes, and between tries while nothing wins any
+# Between votes, and between tries while nothing wins any. Less decides sooner, and costs more time.
+_VOTE_SECONDS, _IDLE_SECONDS = 0.11, 0.3
 _POLL_SECONDS = 2.0  # for which a vote counts, so that stray ones never add up
 _LEAD = 4  # votes over the runner-up. Fewer decide sooner, and are more easily misled.
+
+# Which outlines vote. Looser limits turn a picture sooner, and more often wrongly.
 _STEP_SECONDS = 0.7  # enough to see the feet both apart and together
+_SAME_BLOB = 0.3  # the overlap of its boxes in two frames
+_ALONE = 0.6  # of all that stands out
 _SPEEDS = 0.15, 1.8  # heights a second
-_WIDEST_HEAD, _WIDEST_STRIDE, _FULLEST = 0.25, 0.8, 0.35  # as shares of the height, and of its square
-_STRIDE_OVER_HEAD, _LEAST_SWING = 1.6, 0.3
+_HEIGHT_CHANGE = 0.2  # of the height, in one step
 _SWELLING = 1.45  # of the area in one step. More is people who meet or part.
+_WIDEST_HEAD, _WIDEST_STRIDE, _FULLEST = 0.25, 0.8, 0.35  # as shares of the height, and of its square
+_KNEES = 0.75  # of the height, from the top. A stride is measured below them.
+_STRIDE_OVER_HEAD = 1.6  # the least ratio of their widths
+_LEAST_SWING = 0.3  # of the stride, by which the feet must close
+# The percentiles that stand for the least and the most in a step, without its faulty frames.
+_SIZE_PERCENTILES, _WIDTH_PERCENTILES = (10, 90), (15, 85)
 
 
 class Poll:
@@ -62,7 +72,7 @@ class OutlinePoll(Poll):
         if (
             blob is None
             or not _is_alone(blob, matte)
-            or (self._blobs and overlap(self._blobs[-1], blob) < 0.3)
+            or (self._blobs and overlap(self._blobs[-1], blob) < _SAME_BLOB)
         ):
             self._blobs.clear()
             return
@@ -76,24 +86,25 @@ class OutlinePoll(Poll):
 
 def _is_alone(blob: Figure, matte: NDArray[np.uint8]) -> bool:
     """In a crowd, two people above a third look like legs above a head."""
-    return bool(np.count_nonzero(blob.crop > 127) > 0.6 * np.count_nonzero(matte > 127))
+    return bool(blob.area > _ALONE * np.count_nonzero(matte > HALF))
 
 
 def _walks_upright(blobs: list[Figure], turns: int) -> bool:
     if any(blob.touches.top_or_bottom if turns % 2 else blob.touches.side for blob in blobs):
         return False
     masks = [np.rot90(blob.crop[1:-1, 1:-1], turns) for blob in blobs]
-    low, height, high = np.percentile([len(mask) for mask in masks], [10, 50, 90])
+    heights = [len(mask) for mask in masks]
+    height, (low, high) = np.median(heights), np.percentile(heights, _SIZE_PERCENTILES)
     shift = np.abs(np.subtract(blobs[-1].box, blobs[0].box).reshape(2, 2).mean(axis=0))
     across, down = shift[::-1] if turns % 2 else shift
     speed = across / height / (blobs[-1].time - blobs[0].time)
-    if high - low > 0.2 * height or down > across or not _SPEEDS[0] < speed < _SPEEDS[1]:
+    if high - low > _HEIGHT_CHANGE * height or down > across or not _SPEEDS[0] < speed < _SPEEDS[1]:
         return False
-    head = np.percentile([width_of(mask[: len(mask) // 8 + 1]) for mask in masks], 85) / height
-    together, apart = (
-        np.percentile([width_of(mask[len(mask) * 3 // 4 :]) for mask in masks], [15, 85]) / height
-    )
-    least, most = np.percentile([np.count_nonzero(mask > 127) for mask in masks], [10, 90]) / height**2
+    heads = [width_of(mask[: len(mask) // HEAD_SHARE + 1]) for mask in masks]
+    strides = [width_of(mask[int(_KNEES * len(mask)) :]) for mask in masks]
+    _, head = np.percentile(heads, _WIDTH_PERCENTILES) / height
+    together, apart = np.percentile(strides, _WIDTH_PERCENTILES) / height
+    least, most = np.percentile([blob.area for blob in blobs], _SIZE_PERCENTILES) / height**2
     return bool(
         head < _WIDEST_HEAD
         and _STRIDE_OVER_HEAD * head < apart < _WIDEST_STRIDE
@@ -103,5 +114,5 @@ def _walks_upright(blobs: list[Figure], turns: int) -> bool:
 
 
 def width_of(rows: NDArray[np.uint8]) -> int:
-    columns = np.flatnonzero((rows > 127).any(axis=0))
+    columns = np.flatnonzero((rows > HALF).any(axis=0))
     return int(columns[-1] - columns[0] + 1) if columns.size else 0

@@ -39,7 +39,8 @@ class Preview(NamedTuple):
     """One frame, for those who draw.
 
     `draw` gives its RGB or grey picture, and the people's mask at that size. When `attempt` rises, the
-    picture has been turned or stretched, and earlier previews are void.
+    picture has been turned or stretched, and earlier previews are void. Every pass that has a frame before
+    the time `unjudged_since` has been given already. `segmented` is None for a clip of masks.
     """
 
     number: int
@@ -47,6 +48,8 @@ class Preview(NamedTuple):
     source_height: float
     draw: Callable[[], tuple[NDArray[np.uint8], NDArray[np.bool_]]]
     attempt: int = 0
+    unjudged_since: float = -np.inf
+    segmented: SegmentedFrame | None = None
 
 
 class LeftOut(NamedTuple):
@@ -80,6 +83,7 @@ class Extraction:
     remarks: list[str] = field(default_factory=list)
     left_out: deque[LeftOut] = field(default_factory=partial(deque, maxlen=100))
     why_none: Cause = Cause.NO_USABLE_FRAME
+    _unjudged_since: float = -np.inf
     _unreliable: deque[tuple[int, bool]] = field(default_factory=partial(deque, maxlen=_FRAMES_REMEMBERED))
 
     def __iter__(self) -> Iterator[Walk]:
@@ -173,7 +177,8 @@ class Extraction:
             for figure in segmented.figures:
                 figure.offset = float(segmented.shot.offset[0]) * frame.zoom / figure.zoom
             if self.watch:
-                self.watch(Preview(frame.number, frame.time, frame.size[0], segmented.drawn, attempt))
+                shown = frame.number, frame.time, frame.size[0], segmented.drawn
+                self.watch(Preview(*shown, attempt, min(self._unjudged_since, frame.time), segmented))
             yield segmented.figures, frame.time
 
     def _segmented_frames(self, frames: Iterator[Frame], mounting: Mounting) -> Iterator[SegmentedFrame]:
@@ -195,6 +200,7 @@ class Extraction:
             self.frames += 1
             for track in self._to_judge(tracker, figures, time):
                 yield from self._walks_in(track)
+            self._unjudged_since = tracker.oldest_start
             if self.after_frame:
                 self.after_frame()
         for track in self._to_judge(tracker, [], np.inf):

@@ -23,7 +23,9 @@ _LEAD_IN_FRAMES, _LEAD_IN_SECONDS = 3, 10.0  # longer than any segmenter's own o
 # A pass is over once its walker has added nothing to it for this long, or for less at the picture's side.
 # Less cuts passes where someone hesitates or is hidden for a moment.
 _SETTLED_SECONDS, _LEAVING_SECONDS = 0.4, 0.05
-_LOOK_SECONDS = 0.15  # between looks at the tracks that are under way
+_CHECK_SECONDS = (
+    0.15  # between checks of the tracks that are under way. Less gives passes sooner, and costs time.
+)
 
 
 @dataclass
@@ -33,7 +35,7 @@ class LiveExtraction(Extraction):
     _mounting: tuple[tuple[int, int], Mounting] | None = None
     _tracker: Tracker = field(default_factory=Tracker)
     _delivered: dict[Track, int] = field(default_factory=dict)  # how many of each track's first figures
-    _looked_at: float = 0.0
+    _checked_at: float = 0.0
 
     def walks_in(self, frames: Iterator[Frame]) -> Iterator[Walk]:
         """One stretch of frames without a lull. Its end ends the passes that are under way."""
@@ -49,7 +51,7 @@ class LiveExtraction(Extraction):
 
     def _new_tracker(self) -> Tracker:
         self._tracker.finish()
-        self._delivered, self._looked_at = {}, 0.0
+        self._delivered, self._checked_at = {}, 0.0
         return self._tracker
 
     def _segmented_frames(self, frames: Iterator[Frame], mounting: Mounting) -> Iterator[SegmentedFrame]:
@@ -79,9 +81,9 @@ class LiveExtraction(Extraction):
         """Also the start of a track that goes on, if it holds a pass: its walker turned, stopped or left."""
         for track in tracker.see(figures, time):
             yield replace(track, figures=track.figures[self._delivered.pop(track, 0) :])
-        is_due = time - self._looked_at >= _LOOK_SECONDS
+        is_due = time - self._checked_at >= _CHECK_SECONDS
         if is_due:
-            self._looked_at = time
+            self._checked_at = time
         # Finishing a copy lists the tracks, and ends none of them.
         for track in copy(tracker).finish():
             done = self._delivered.get(track, 0)
@@ -97,10 +99,8 @@ class LiveExtraction(Extraction):
         wait = _LEAVING_SECONDS if track.figures[-1].touches.side else _SETTLED_SECONDS
         ends = [
             found[-1].time
-            for found in passes(track, self._is_trusted)
-            if not isinstance(found, Cause)
-            and found[-1].time - found[0].time >= SHORTEST_PASS_SECONDS
-            and time - found[-1].time >= wait
+            for found in passes(track, self._is_trusted, until=time - wait)
+            if not isinstance(found, Cause) and found[-1].time - found[0].time >= SHORTEST_PASS_SECONDS
         ]
         if not ends:
             return 0

@@ -7,9 +7,7 @@ from ..settings import HEIGHT
 
 # The leg spread, in a walk's pixels, as the view turns from head-on (about 6) to the side (about 20).
 NO_SIDES = 7.6  # below it a walker faces neither left nor right
-SURELY_HEAD_ON = 9.5
 SIDE_VIEW = 12.0  # the line between the two, where one must be drawn
-SURELY_FROM_THE_SIDE = 15.0
 
 _SHINS = slice(HEIGHT * 3 // 4, None)
 _FULL_STRIDE = 85  # a percentile of the frames
