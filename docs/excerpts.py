@@ -138,7 +138,7 @@ def for_video(recorded):
     yield "grouping-by-camera", part(grouping, "Camera", cameras, grouping.header[1:])
 
     columns = {"outlines": "True outlines", "found": "Found", "usable": "Kept"}
-    columns |= {"hidden": "With hidden legs", "accepted": "Wrongly kept"}
+    columns |= {"hidden": "With hidden legs", "accepted": "Of those, kept", "wrong": "Wrong masks"}
     yield "rooms-held-out", part(recorded["rooms"], "Scenes", {"all of these, held out": "held out"}, columns)
 
     views, agree, null, _ = zip(*recorded["cadence"].rows, strict=True)
