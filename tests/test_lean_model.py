@@ -1,6 +1,7 @@
 """The edited pose network, against the makers' own file."""
 
 import shutil
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -59,7 +60,7 @@ def test_the_kept_copy_is_used_mended_and_done_without(tmp_path, monkeypatch):
 
     def times_made():
         networks._lean.cache_clear()
-        assert all(map(np.array_equal, networks.person_networks()[0], lean))
+        assert all(map(np.array_equal, astuple(networks.person_networks()[0]), astuple(lean)))
         return len(made)
 
     assert [times_made(), times_made()] == [1, 1]

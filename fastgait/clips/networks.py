@@ -4,6 +4,7 @@ import functools
 import hashlib
 import zipfile
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -34,8 +35,8 @@ def _lean(original: bytes, folder: Path) -> LeanModel:
     # A zip file's checksums tell when it is damaged.
     with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile), path.open("rb") as file:
         stored = np.load(file)
-        return LeanModel(*(stored[field] for field in LeanModel._fields))
+        return LeanModel(*(stored[field.name] for field in fields(LeanModel)))
     lean = lean_model.made_lean(original)
     with suppress(FastgaitError), saving(path) as draft:
-        np.savez(draft, **lean._asdict())
+        np.savez(draft, **vars(lean))
     return lean

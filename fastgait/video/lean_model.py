@@ -8,7 +8,7 @@
 The numbers of tensors are those of `pose_landmark_full.tflite`, whose checksum `store.models` holds.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +34,8 @@ _REACHES = {
 }  # fmt: skip
 
 
-class LeanModel(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class LeanModel:
     """`content` gives the landmarks, the presence score and the features that `kernels.MaskHead` takes."""
 
     content: NDArray[np.uint8]

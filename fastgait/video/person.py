@@ -26,7 +26,7 @@ from .working_frame import WorkingFrame
 _OPENING_SECONDS = 4.0  # give the first background. More see past a lingerer, and delay a stream's start.
 _DELAY_SECONDS = 0.8  # frames are held so long, to follow back someone who is detected late
 _LIVE_DELAY_SECONDS = 0.4  # follows them back less far, so that a name comes within a second of its pass
-_NETWORK_THREADS = 2  # a track has at most two frames under way. Each thread holds a network of 20 MB.
+_NETWORK_THREADS = 2  # a track has at most two frames under way
 _MOST_PEOPLE = 16  # each costs one call of the network a frame
 
 

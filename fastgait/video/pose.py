@@ -1,8 +1,9 @@
 """MediaPipe's two BlazePose networks, run through LiteRT (Bazarevsky et al., arXiv:2006.10204)."""
 
 import math
-import threading
-from functools import cached_property
+import os
+from functools import cached_property, lru_cache
+from queue import LifoQueue
 from typing import NamedTuple
 
 import numpy as np
@@ -106,23 +107,45 @@ def window(
     return kernels.redraw(list(cut), np.array([[*origin, spacing]] * len(cut)), *size)
 
 
-class Landmarker(threading.local):
-    """Outlines the one person in the middle of a square. Each thread that calls it gets its own network."""
+class _LeanNetwork:
+    def __init__(self, model: LeanModel) -> None:
+        self.body = Network(model.content.tobytes())
+        shape = SIDE // 2, WIDTH // 2
+        self.mask_head = kernels.MaskHead(model.depthwise, model.pointwise, model.last, shape)
+
+
+@lru_cache(maxsize=1)
+def _idle_networks(model: LeanModel) -> LifoQueue[_LeanNetwork | None]:
+    """A place for each core, which all clips and cameras share. None is a network that is yet to be made."""
+    idle: LifoQueue[_LeanNetwork | None] = LifoQueue()
+    for _ in range(os.cpu_count() or 1):
+        idle.put(None)
+    return idle
+
+
+class Landmarker:
+    """Outlines the one person in the middle of a square. Any thread may call it."""
 
     def __init__(self, model: LeanModel) -> None:
-        self._network = Network(model.content.tobytes())
-        shape = SIDE // 2, WIDTH // 2
-        self._mask_head = kernels.MaskHead(model.depthwise, model.pointwise, model.last, shape)
+        self._model, self._idle = model, _idle_networks(model)
+
+    def _run(self, picture: NDArray[np.uint8], mirrored: bool) -> tuple[Floats, float, Floats]:
+        network = self._idle.get()
+        try:
+            network = network or _LeanNetwork(self._model)
+            marks, presence, features = network.body(picture, mirrored=mirrored)
+            return marks, float(presence[0]), network.mask_head(features)
+        finally:
+            self._idle.put(network)
 
     def __call__(self, rgb: NDArray[np.uint8], square: Square, mirrored: bool = False) -> Pose:
         """`rgb` is (3, H, W). The network is shown it `mirrored` if asked, and the answer is turned back."""
-        marks, presence, features = self._network(window(rgb, square, SIDE, WIDTH), mirrored=mirrored)
+        marks, presence, logits = self._run(window(rgb, square, SIDE, WIDTH), mirrored)
         marks, direction = marks.reshape(-1, 5), -1 if mirrored else 1
         points = (marks[:, :2] / SIDE - 0.5) * (direction * square.side, square.side) + square[:2]
         body = Square.around(points[_MID_HIP], points[_CROWN])
         ankle_score = (1 + math.tanh(marks[ANKLES, _VISIBILITY].max() / 2)) / 2
-        logits = self._mask_head(features)[:, ::direction]
-        return Pose(square, float(presence[0]), logits, points[:_BODY_LANDMARKS], body, ankle_score)
+        return Pose(square, presence, logits[:, ::direction], points[:_BODY_LANDMARKS], body, ankle_score)
 
 
 class Detector:
