@@ -3,6 +3,7 @@
 With real data and AVX2 kernels, the jobs that were run replace their rows in results.json.
 """
 
+import compileall
 import os
 import platform
 
@@ -10,12 +11,18 @@ import cv2
 import pytest
 from threadpoolctl import threadpool_limits
 
+import fastgait
 from fastgait.kernels.simd import LANES
 from tests.realdata import REAL
 
 from . import speed_tables
 
 ROWS = {}
+
+
+def pytest_sessionstart():
+    """An installed package has its bytecode, as the peers do. A checkout may be set never to write any."""
+    compileall.compile_dir(fastgait.__path__[0], quiet=1)
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from fastgait import FastgaitError, build_cache, export
-from fastgait.experiments import listing, sharing, workers
+from fastgait import FastgaitError, build_cache, export, workers
+from fastgait.experiments import listing, sharing
 from fastgait.processes import Process
 from fastgait.sources.discover import Folder
 from fastgait.threads import one_blas_thread

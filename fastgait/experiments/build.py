@@ -17,11 +17,11 @@ from ..store.cache import Cache
 from ..store.files import sole_writer
 from ..store.journal import Journal, discard_journal, open_journal
 from ..text import short_hash
+from ..workers import Pool
 from .plan import Drops, Found, Plan
 from .sharing import Amount, Progress, shared_out, workers_for
 from .subjects import settle_subjects
 from .template_work import TemplateWork
-from .workers import Pool
 
 log = logging.getLogger("fastgait")
 

@@ -13,13 +13,13 @@ from ..sources.datasets import Dataset
 from ..sources.discover import absolute
 from ..store.files import private, sole_writer
 from ..text import loosely, short_hash
+from ..workers import Pool
 from .build import listed
 from .export_folder import RECORD, Entry, ExportFolder, Place
 from .export_work import Drafts, ExportWork
 from .plan import Drops, Plan
 from .sharing import Amount, Progress, shared_out, workers_for
 from .subjects import are_strangers
-from .workers import Pool
 
 Links = set[frozenset[str]]  # pairs of roots that hold a clip in common
 

@@ -12,8 +12,9 @@ from isal import isal_zlib
 
 from ..sources.discover import Folder, Source, discover
 from ..sources.manifest import is_manifest, manifest_sources
-from .workers import CLIPS_FOR_PROCESSES, Pool
+from ..workers import Pool
 
+CLIPS_FOR_PROCESSES = 300  # fewer are done before a process would have started
 _FOLDERS_FOR_WORKERS = 2000  # fewer are listed here before a worker would have started
 _FOLDERS_A_TASK = 50
 

@@ -18,10 +18,11 @@ from ..methods.own import OwnTemplate
 from ..sources.clips import Clip
 from ..sources.discover import Source, fail
 from ..threads import cores
+from ..workers import Pool, Workers
 from .cluster import cluster_at
+from .listing import CLIPS_FOR_PROCESSES
 from .pieces import Piece, work_on
 from .plan import Found, Plan
-from .workers import CLIPS_FOR_PROCESSES, Pool, Workers
 
 Result = TypeVar("Result")
 Progress = Callable[[float], None]  # called with the share done, 0 to 1
@@ -33,6 +34,8 @@ _CLIPS_A_TASK = 12  # more would save little on messages, and leave workers idle
 _LARGEST_ARCHIVE_SENT = 16 << 20  # all of its results are held at once
 _TASKS_A_WORKER = 4  # waiting, so that one slow clip leaves no other worker idle
 _QUEUED_BYTES = 256 << 20
+# Every task needs these, and Numba, which the last one imports.
+_MODULES = "fastgait.experiments.pieces", "fastgait.walks.extract", "fastgait.kernels.cutout"
 
 
 @dataclass
@@ -57,7 +60,7 @@ def _clips_in(source: Source) -> float:
 def workers_for(plan: Plan, jobs: int | None, is_new: bool, scheduler: str | None = None) -> Iterator[Pool]:
     """Start the workers, and list the plan's roots. A job that `is_new` has all of its sources to read."""
     has_own = callable(plan.segmenter) or any(isinstance(one, OwnTemplate) for one in plan.features)
-    with cluster_at(scheduler) if scheduler else Workers(jobs or cores(), threads_only=has_own) as workers:
+    with cluster_at(scheduler) if scheduler else Workers(jobs or cores(), _MODULES, has_own) as workers:
         listings = [plan.listing(root) for root in plan.roots + plan.earlier_roots]
         for listing in listings:
             listing.make(workers, is_new)
@@ -114,11 +117,11 @@ def shared_out(
             progress(min(done / max(total.size, 1), 1.0))
 
     def orders() -> Iterator[_Order]:
-        left, wanted = total.clips, 0.0
+        left, wanted, labelling = total.clips, 0.0, plan.labelling()
         for found in plan.sources():
             clips = _clips_in(found.source)
             left -= clips
-            if not is_wanted(found):
+            if not is_wanted(found) or labelling.rules_out(found.source.sketch, found.root):
                 advance(found.source.size)
                 continue
             if (wanted := wanted + clips) >= CLIPS_FOR_PROCESSES:

@@ -26,12 +26,12 @@ _WALKS_FOR_STRANGERS = 500
 class Trained(Matcher):
     """Distances are e to the power of a standard score among strangers.
 
-    `simulate` gives simulated people's walks for a view in degrees and a camera's slope. An embedded row is
-    the built-in model's, followed by that of the pairs of views.
+    `simulate` gives simulated people's walks for each camera's view in degrees and slope. An embedded row
+    is the built-in model's, followed by that of the pairs of views.
     """
 
     pairs: ViewPairs = field(default_factory=ViewPairs)
-    simulate: Callable[[float, float], Training] | None = None
+    simulate: Callable[[tuple[tuple[float, float], ...]], list[Training]] | None = None
 
     def fit(self, training: Training) -> Self:
         picked, people = fitted_rows(training.people, MOST_PEOPLE, MOST_WALKS)
@@ -45,7 +45,7 @@ class Trained(Matcher):
         simulated = None
         if self.simulate and count < _ENOUGH_PEOPLE:
             slopes = [float(np.median(network.slopes(own))) for own in at_views]
-            simulated = _joined(list(map(self.simulate, self.angles_.tolist(), slopes)))
+            simulated = _joined(self.simulate(tuple(zip(self.angles_.tolist(), slopes, strict=True))))
         self.pairs = copy.copy(self.pairs).fit(training, simulated)
         self.trust_ = np.array(count / (count + _HALF_TRUST))
         some = np.random.default_rng(0).permutation(len(rows))[:_WALKS_FOR_STRANGERS]

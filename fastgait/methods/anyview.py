@@ -12,7 +12,9 @@ from ..matchers.bands import POWER
 from ..matchers.matcher import Matcher, Training
 from ..matchers.trained import Trained
 from ..settings import FRAME_RATE
+from ..threads import cores
 from ..walks.walk import Walk
+from ..workers import Workers
 from .levels import Image
 from .method import Method, Part, Template
 from .pooling import COLUMNS, Pooling
@@ -70,10 +72,22 @@ def without_motion(outline: NDArray[np.floating]) -> Image:
     return template
 
 
-def simulated_walks(view: float, slope: float) -> Training:
-    """The same made-up people at every call, each with and without a bag and a coat, before one camera."""
+def simulated_walks(cameras: tuple[tuple[float, float], ...]) -> list[Training]:
+    """The same made-up people at every call, each with and without a bag and a coat.
+
+    Each camera is a view in degrees and a slope.
+    """
+    jobs = min(cores(), len(cameras))
+    with Workers(jobs, (__name__,)) as workers:
+        workers.expect_much()
+        results = [workers.submit(_filmed, camera) for camera in cameras]
+        return [result() for result in results]
+
+
+def _filmed(view_and_slope: tuple[float, float]) -> Training:
     from ..simulation import Camera, Faults, Site, Walker
 
+    view, slope = view_and_slope
     camera = Camera(view, distance=7, height=1.4 + 7 * slope, pixels=60, size=(100, 150))
     site = Site(camera, Faults(blur=0.5, thickness=0.45, roughness=0.15, losses=0.4, specks=2), seconds=1.6)
     found = [

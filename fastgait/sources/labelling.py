@@ -18,6 +18,15 @@ class Labelling(NamedTuple):
         tree = self.trees[root]
         return clip.label or (tree.label(clip) if tree else self.dataset.label(clip.places))
 
+    def rules_out(self, sketch: Clip | None, root: Path) -> bool:
+        """Whether a source's path alone shows that its view is not wanted, so that it need not be read."""
+        if not sketch or not (self.views or self.dropped_views):
+            return False
+        if sketch.kind == "frames" and self.trees[root]:
+            return False  # the images' names may hold part of the label
+        label = self.label(sketch, root)
+        return label is not None and not self.wants(label.view)
+
     def wants(self, view: str) -> bool:
         return (not self.views or among_views(view, self.views)) and not among_views(view, self.dropped_views)
 

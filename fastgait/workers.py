@@ -7,12 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, Protocol, Self
 
-from ..processes import Process, can_start_processes
-from ..threads import one_blas_thread
-
-CLIPS_FOR_PROCESSES = 300  # fewer are done before a process would have started
-# Every job needs these, and Numba, which the last one imports.
-_WORKERS_MODULES = "fastgait.experiments.pieces", "fastgait.walks.extract", "fastgait.kernels.cutout"
+from .processes import Process, can_start_processes
+from .threads import one_blas_thread
 
 
 class Pool(Protocol):
@@ -38,8 +34,9 @@ class Workers:
 
     sees_files = True
 
-    def __init__(self, jobs: int, threads_only: bool) -> None:
-        self.jobs = jobs
+    def __init__(self, jobs: int, modules: tuple[str, ...], threads_only: bool = False) -> None:
+        """A process imports the `modules` while it waits for its first task."""
+        self.jobs, self._modules = jobs, modules
         self._may_start = jobs > 1 and not threads_only and can_start_processes()
         self._threads = ThreadPoolExecutor(jobs)
         self._processes: list[Process] = []
@@ -71,7 +68,7 @@ class Workers:
     def expect_much(self) -> None:
         while self._may_start and len(self._processes) < self.jobs:
             try:
-                self._processes.append(Process(_WORKERS_MODULES, self._say_once))
+                self._processes.append(Process(self._modules, self._say_once))
             except OSError:  # the system allows no more
                 self._may_start = False
             else:
