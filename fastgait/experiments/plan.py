@@ -30,7 +30,7 @@ from ..text import short_hash
 from .listing import Listing
 
 log = logging.getLogger("fastgait")
-_READING_VERSION = 2  # raise it when the same files give other walks, so that they are read again
+_READING_VERSION = 3  # raise it when the same files give other walks, so that they are read again
 _SAMPLED_CLIPS, _SAMPLED_ARCHIVES = 10, 12
 
 

@@ -37,9 +37,9 @@ _LEAST_FRAMES_A_PERIOD = 2.4  # nearer to 2, a flickering mask would pass for a 
 _FEWEST_PERIODS_SEEN = 0.7  # too few to measure, but if they were not seen, their harmonic would be taken
 
 # The swing is the amplitude of the strongest rhythm, in a profile's units. From the side it is about 1900.
-_WIDE_SWING, _HEAD_ON_SWING = 1100, 550
+_WIDE_SWING, _NARROW_SWING = 1100, 550
 # The less the legs swing across the picture, the more steps it takes to be sure of them.
-_LEAST_STEPS_WIDE, _LEAST_STEPS, _LEAST_STEPS_HEAD_ON = 1.8, 3.2, 6.0
+_LEAST_STEPS_WIDE, _LEAST_STEPS, _LEAST_STEPS_NARROW = 1.8, 3.2, 6.0
 _STEPS_TO_TELL_LEGS_APART = 2.6  # with fewer, the stride's own harmonics would fit any rate
 _LEAST_EXPLAINED, _LEAST_EXPLAINED_BY_STEPS = 0.15, 0.75  # of the variance that chance leaves
 _MOST_DRIFT = 0.5  # of the variance. With more, the true rhythm is too slow for so short a walk.
@@ -179,7 +179,7 @@ def _shown(rate: float, tick: float, harmonics: int) -> int:
 def _least_steps(swing: float) -> float:
     if swing > _WIDE_SWING:
         return _LEAST_STEPS_WIDE
-    return _LEAST_STEPS if swing > _HEAD_ON_SWING else _LEAST_STEPS_HEAD_ON
+    return _LEAST_STEPS if swing > _NARROW_SWING else _LEAST_STEPS_NARROW
 
 
 @step
@@ -189,7 +189,7 @@ def _looks_like_stride(space: Space, harmonics: int, swing: float) -> bool:
     In each step the legs pass each other, so its wave travels. The stride's wave is the difference between
     the left step and the right: it stands, and has the step's beside it. Head-on, it swaps left and right.
     """
-    if swing < _HEAD_ON_SWING and _lopsided(space, 1) > _SWAPS_SIDES:
+    if swing < _NARROW_SWING and _lopsided(space, 1) > _SWAPS_SIDES:
         return True
     travelling = _power(space, 1) - abs(_standing(space, 1))
     return harmonics > 1 and _power(space, 2) > travelling
