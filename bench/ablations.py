@@ -12,7 +12,8 @@ import numpy as np
 from fastgait import Settings, build_cache, score
 from fastgait.matchers.strips import Strips
 from fastgait.methods import gei, registry, robust
-from fastgait.methods.method import Method, Part, Template
+from fastgait.methods.method import Method, Part
+from fastgait.methods.own import OwnTemplate
 from fastgait.recognition.recogniser import Recogniser
 from tests.realdata import DATA
 
@@ -73,7 +74,7 @@ def rates(walks, method, subjects, takes):
 
 def parts_of_robust(cache):
     parts = PARTS | {
-        name: Part(Template(f"t{i}", f), Strips()) for i, (name, f) in enumerate(TEMPLATES.items())
+        name: Part(OwnTemplate(f"t{i}", f), Strips()) for i, (name, f) in enumerate(TEMPLATES.items())
     }
     methods = {name: Method(f"m{index}", (part,)) for index, (name, part) in enumerate(parts.items())}
     registry.METHODS.update({method.name: method for method in methods.values()})

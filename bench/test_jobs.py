@@ -71,7 +71,7 @@ def test_build(race, contender, root, tmp_path):
         )
         fresh = None if again else lambda: out.unlink(missing_ok=True)
         (_, peak), notes = race(
-            job, contender, lambda: with_peak_memory(*command), rounds=5, warm=again, setup=fresh
+            job, contender, lambda: with_peak_memory(*command), rounds=3, warm=again, setup=fresh
         )
         scores = library.score(out)
         rates, notes["MiB"] = [scores.mean(method) for method in PAPERS[1::2]], peak

@@ -1,4 +1,4 @@
-"""What one core can do at best, against which docs/speed.md sets each kernel."""
+"""What one core can do at best: the floor under any kernel's time."""
 
 import numba
 import pytest
