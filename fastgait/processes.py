@@ -14,6 +14,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any
 
 from .errors import FastgaitError
@@ -34,7 +35,7 @@ _PROGRAM = "import gc; gc.set_threshold(100_000); import {imports}; fastgait.pro
 
 def can_start_processes() -> bool:
     """In a frozen or an embedding program, `sys.executable` is no Python."""
-    name = os.path.basename(sys.executable or "").lower()  # noqa: PTH119
+    name = Path(sys.executable or "").name.lower()
     return name.startswith("python") and not getattr(sys, "frozen", False)
 
 
@@ -44,11 +45,13 @@ class Process:
     def __init__(self, modules: tuple[str, ...], on_message: Callable[[int, str], None]) -> None:
         self._on_message = on_message
         self._function: Callable[[Any], Any] | None = None
+        # The script's own folder may be how it found fastgait, and it may have left that folder since.
+        paths = [*map(str, sys.path), str(Path(__file__).parents[1])]
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM.format(imports=", ".join((__name__, *modules)))],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | _ONE_BLAS_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            env=os.environ | _ONE_BLAS_THREAD | {"PYTHONPATH": os.pathsep.join(paths)},
             **_OWN_GROUP,
         )
 

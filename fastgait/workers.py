@@ -36,7 +36,7 @@ class Workers:
 
     def __init__(self, jobs: int, modules: tuple[str, ...], threads_only: bool = False) -> None:
         """A process imports the `modules` while it waits for its first task."""
-        self.jobs, self._modules = jobs, modules
+        self.jobs, self._modules, self._threads_only = jobs, modules, threads_only
         self._may_start = jobs > 1 and not threads_only and can_start_processes()
         self._threads = ThreadPoolExecutor(jobs)
         self._processes: list[Process] = []
@@ -46,6 +46,10 @@ class Workers:
 
     def __enter__(self) -> Self:
         self._limits.enter_context(one_blas_thread())
+        if self._threads_only:
+            from threadpoolctl import threadpool_limits
+
+            self._limits.enter_context(threadpool_limits(1))  # also of the libraries that those functions use
         return self
 
     def __exit__(self, *exception: object) -> None:

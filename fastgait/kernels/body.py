@@ -248,7 +248,8 @@ def _refine(
                 system[i, count + 2] += pulled[POSE]
         for i in range(count + 2):
             system[i, i] += prior[i, 1]
-            system[i, count + 2] += prior[i, 1] * (values[i] - prior[i, 0]) * (i < count)
+            if i < count:
+                system[i, count + 2] += prior[i, 1] * (values[i] - prior[i, 0])
         _solve(system)
         for i in range(count + 2):
             values[i] -= system[i, count + 2]

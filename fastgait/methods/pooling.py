@@ -24,10 +24,12 @@ class Pooling(NamedTuple):
     def of(cls, walk: Walk, centre_legs: bool = True) -> "Pooling":
         # A bowed or a raised head would otherwise shift the whole body under it.
         legs = walk.weights() @ walk.silhouettes[:, _LEGS].sum(axis=1, dtype=np.uint16)
-        offset = float(legs @ (np.arange(WIDTH) - (WIDTH - 1) / 2) / max(legs.sum(), 1))
+        offset = 0.0
+        if centre_legs:
+            offset = float(legs @ (np.arange(WIDTH) - (WIDTH - 1) / 2) / max(legs.sum(), 1))
         return cls(
             _pool(_ROWS),
-            _pool(_ACROSS, np.interp(np.arange(_ROWS), [_NECK, _THIGH], [0, offset / 2 * centre_legs])),
+            _pool(_ACROSS, np.interp(np.arange(_ROWS), [_NECK, _THIGH], [0, offset / 2])),
         )
 
     def __call__(self, histograms: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -92,7 +92,7 @@ class Gait:
             steps.append(step)
             drops.append(drop)
         # The pelvis rides on whichever foot is lower, and its mass smooths the ride.
-        height = _harmonics(np.maximum(*drops).tolist()) * (_ORDERS <= 2)
+        height = np.where(_ORDERS <= 2, _harmonics(np.maximum(*drops).tolist()), 0)
         surge, sway = 0.006 * _delayed(_TWICE, 0.14), traits["sway"] * _delayed(_ONCE, 0.28)
         stride = sum(steps) + 4 * traits["hip_width"] * np.radians(traits["hip_turn"])
         return cls(angles, np.array([surge, sway, height]), stride, traits["cycle"] / traits["pace"] ** 0.5)

@@ -127,7 +127,8 @@ def tar_members(stream: IO[bytes], packed_size: int) -> list[Member]:
     members, links, kept, holes = {}, {}, 0, 0
     while entry := archive.next():
         archive.members.clear()  # type: ignore[attr-defined]
-        holes += entry.size * entry.issparse()
+        if entry.issparse():
+            holes += entry.size
         _check_expansion(entry.offset_data + entry.size + holes, packed_size)
         path = _cleaned(entry.name)
         if entry.isdir():

@@ -95,7 +95,10 @@ def mask_style(frame: NDArray[Any], strict: bool = False) -> MaskStyle | None:
     colour = tuple(background.tolist())
     distances, edge = _distances(levels, colour), _distances(border, colour)
     peak = float(distances.max())
-    clean = np.mean(edge <= _NOISE * max(peak, 128 * strict)) > (0.85 if strict else 0.6)
+    if strict:
+        clean = np.mean(edge <= _NOISE * max(peak, 128)) > 0.85
+    else:
+        clean = np.mean(edge <= _NOISE * peak) > 0.6
     dark = not strict and np.nanmax(background) < 0.15 * peak and np.mean(edge < 0.3 * peak) > 0.6
     if not peak or not (clean or dark):
         return None

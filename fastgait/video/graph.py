@@ -177,10 +177,10 @@ class Graph:
         others = tuple({0, 1, 2, 3} - {axis})
         scales = np.maximum(np.abs(weights).max(axis=others, keepdims=True), _FAINTEST_FILTER) / 127
         rounded = np.rint(weights / scales)
-        biases = biases - ((rounded * scales - weights) * levels).sum(axis=others)
+        corrected = biases - ((rounded * scales - weights) * levels).sum(axis=others)
         sum_scales = scales.ravel() * self._tensors[layer.inputs[0]].quantization.scale[0]
         layer.inputs[1] = self._constant(rounded, np.int8)
-        layer.inputs[2] = self._constant(np.rint(biases / sum_scales), np.int32)
+        layer.inputs[2] = self._constant(np.rint(corrected / sum_scales), np.int32)
         self._set_scales(layer.inputs[1], scales.ravel(), axis=axis)
         self._set_scales(layer.inputs[2], sum_scales)
 

@@ -125,7 +125,7 @@ def _paint(figure: Figure, rgb: NDArray[np.uint8], fineness: int) -> None:
     halves = slice(len(weights) // _HEAD_AND_NECK, len(weights) // 2), slice(len(weights) // 2, None)
     figure.colours = np.array(
         [
-            colours[:, half].reshape(3, -1) @ weights[half].ravel() / max(weights[half].sum(), 1)
+            colours[:, half].reshape(3, -1) @ weights[half].ravel() / max(float(weights[half].sum()), 1)
             for half in halves
         ],
         np.float32,

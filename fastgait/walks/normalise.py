@@ -108,7 +108,7 @@ def _running_median(values: NDArray[np.float64]) -> NDArray[np.float64]:
 def _repairs(rows: NDArray[np.float64], heights: NDArray[np.float64]) -> NDArray[np.float64]:
     """What to add to the rows that jump away from their neighbours'."""
     offsets = _running_median(rows) - rows
-    return offsets * (np.abs(offsets) > _JUMP * heights)
+    return np.where(np.abs(offsets) > _JUMP * heights, offsets, 0.0)
 
 
 def _of_steady_height(figures: list[Figure]) -> list[Figure]:
