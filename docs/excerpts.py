@@ -2,6 +2,8 @@
 
 from bench.results import Table
 
+from .speed_excerpts import speed_excerpts
+
 CONDITIONS = ["Normal", "Bag", "Coat"]
 NAMING = ["Strangers named", "Named from one pass", "Named from up to four"]
 # The manual's title for each site that bench/trials.py names.
@@ -147,5 +149,5 @@ def for_video(recorded):
 
 def excerpts(recorded):
     """Each one's name and table."""
-    for pages in (for_the_readme, for_the_methods, for_video):
+    for pages in (for_the_readme, for_the_methods, for_video, speed_excerpts):
         yield from pages(recorded)
