@@ -71,7 +71,7 @@ def speed_excerpts(recorded):
         ]
         yield f"speed-of-{name}", Table(["Job", unit, "Peer", "Times as fast"], rows)
 
-    rows = [["`gei`, `prw-gei` and `flow` of those 1,240 walks", timings.ours(PAPERS), timings.ratio(PAPERS)]]
+    rows = [["`gei`, `prw-gei` and `flow` of 1,240 walks", timings.ours(PAPERS), timings.ratio(PAPERS)]]
     yield "headline-speed", Table(["On two AVX2 cores", "Seconds", "Times as fast as OpenCV and SciPy"], rows)
 
     rows = []
