@@ -44,8 +44,8 @@ class ExportWork:
         found = Examined(clip.name)
         if not (label and clip.files):
             (found.skipped if clip.kind == "unknown" else found.unreadable).extend(clip.problems)
-            if clip.files and not dataset.is_empty_scene(clip):
-                found.skipped.append((clip.name, f"the path does not end in {dataset.paths}"))
+            if cause := self.labelling.why_unlabelled(clip):
+                found.skipped.append((clip.name, cause))
         elif self.labelling.wants(label.view):
             found.label, found.digest = label, clip.digest()
             if found.digest not in self.current and (self.only is None or clip.name in self.only):

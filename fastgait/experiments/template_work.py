@@ -56,10 +56,9 @@ class TemplateWork:
         return Report(clip.name, clip.kind, labels=[Label(one.subject, cause) for one in labels if one])
 
     def _unlabelled(self, clip: Clip) -> Report:
-        dataset = self.labelling.dataset
         notes = [("unreadable", file, cause) for file, cause in clip.problems]
-        if clip.files and not dataset.is_empty_scene(clip):
-            notes.append(("unlabelled", clip.name, f"the path does not end in {dataset.paths}"))
+        if cause := self.labelling.why_unlabelled(clip):
+            notes.append(("unlabelled", clip.name, cause))
         return Report(clip.name, clip.kind, notes=notes)
 
     def _add_walks(self, report: Report, clip: Clip, label: Label) -> None:

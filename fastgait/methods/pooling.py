@@ -23,9 +23,9 @@ class Pooling(NamedTuple):
     @classmethod
     def of(cls, walk: Walk, centre_legs: bool = True) -> "Pooling":
         # A bowed or a raised head would otherwise shift the whole body under it.
-        legs = walk.weights() @ walk.silhouettes[:, _LEGS].sum(axis=1, dtype=np.uint16)
         offset = 0.0
         if centre_legs:
+            legs = walk.weights() @ walk.silhouettes[:, _LEGS].sum(axis=1, dtype=np.uint16)
             offset = float(legs @ (np.arange(WIDTH) - (WIDTH - 1) / 2) / max(legs.sum(), 1))
         return cls(
             _pool(_ROWS),

@@ -4,7 +4,7 @@ A Source is the smallest thing that can be checked for changes without reading i
 an array file, a video, a tar, or one of those inside a zip.
 """
 
-# Listing is the part of a build that no worker can share, and pathlib would double its time.
+# Listing touches every file of a data set, and plain strings are much quicker than pathlib for that.
 # ruff: noqa: PTH100, PTH110, PTH116, PTH118, PTH123
 
 import hashlib

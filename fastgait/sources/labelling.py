@@ -18,6 +18,12 @@ class Labelling(NamedTuple):
         tree = self.trees[root]
         return clip.label or (tree.label(clip) if tree else self.dataset.label(clip.places))
 
+    def why_unlabelled(self, clip: Clip) -> str:
+        """For a clip with no label: the cause to report, or "" if it holds no walk that could have one."""
+        if not clip.files or self.dataset.is_empty_scene(clip):
+            return ""
+        return f"the path does not end in {self.dataset.paths}"
+
     def rules_out(self, sketch: Clip | None, root: Path) -> bool:
         """Whether a source's path alone shows that its view is not wanted, so that it need not be read."""
         if not sketch or not (self.views or self.dropped_views):

@@ -23,9 +23,8 @@ _LEAD_IN_FRAMES, _LEAD_IN_SECONDS = 3, 10.0  # longer than any segmenter's own o
 # A pass is over once its walker has added nothing to it for this long, or for less at the picture's side.
 # Less cuts passes where someone hesitates or is hidden for a moment.
 _SETTLED_SECONDS, _LEAVING_SECONDS = 0.4, 0.05
-_CHECK_SECONDS = (
-    0.15  # between checks of the tracks that are under way. Less gives passes sooner, and costs time.
-)
+# Between checks of the tracks that are under way. Less gives passes sooner, and costs time.
+_CHECK_SECONDS = 0.15
 
 
 @dataclass
